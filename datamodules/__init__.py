@@ -1,0 +1,45 @@
+"""Data for the zoo: one generic LightningDataModule per task, and one per corpus.
+
+Names are imported on first use, so that the command line starts without torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from datamodules.errors import InputError
+
+_HOMES = {
+    "FrontEnd": "frontend",
+    "Recording": "recordings",
+    "ClassificationDataModule": "classification",
+    "SpeechDataModule": "speech",
+    "TextDataModule": "text",
+    "TwoViewDataModule": "two_views",
+    "BrentDataModule": "corpora.brent",
+    "HillenbrandDataModule": "corpora.hillenbrand",
+    "VJDataModule": "corpora.vj",
+    "XRMBDataModule": "corpora.xrmb",
+    "XRMBVowelsDataModule": "corpora.xrmb",
+    "ZeroSpeechDataModule": "corpora.zerospeech",
+}
+
+# A corpus name stands for the first of its modules that serves the model's task.
+CORPORA = {
+    "brent": ["BrentDataModule"],
+    "hillenbrand": ["HillenbrandDataModule"],
+    "vj": ["VJDataModule"],
+    "xrmb": ["XRMBDataModule", "XRMBVowelsDataModule"],
+    "zerospeech": ["ZeroSpeechDataModule"],
+}
+
+__all__ = ["CORPORA", "InputError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'datamodules' has no attribute {name!r}")
+    return getattr(import_module(f"datamodules.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,137 @@
+"""What the data modules of all tasks share: splitting, batching, sharding and the agreement with a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from lightning.pytorch import LightningDataModule
+
+from datamodules.batches import Batches, Inputs, Plan, Shard
+from datamodules.errors import InputError, nearest
+from datamodules.examples import Examples
+from datamodules.frontend import FrontEnd, FrontEndChoice
+from datamodules.hub import fetched
+
+Split = Literal["train", "test"]
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a model card says of its data."""
+
+    name: str = "the user's own data"
+    credit: str = "Not stated."
+    terms: str = "Not stated."
+
+
+class TaskDataModule(LightningDataModule, ABC):
+    """The base of each task's generic module. Nothing is read until a model asks.
+
+    A *schema* is the JSON that tells a model what its data is: columns, labels, symbols, the front end.
+    A new model takes `schema` from its training data. A trained one passes its own to `follow`, so
+    that new data is read the same way.
+
+    A corpus overrides `sources` to say which files make up each split.
+    """
+
+    task: ClassVar[str]
+    default_front_end: ClassVar[FrontEnd] = FrontEnd()
+    provenance: ClassVar[Provenance] = Provenance()
+
+    def __init__(self, *data: Any, front_end: FrontEndChoice = None) -> None:
+        super().__init__()
+        self.allow_zero_length_dataloader_with_multiple_devices = True  # Fewer inputs than processes.
+        self.data = data
+        self.plan = Plan()
+        self.followed: Schema | None = None
+        self._front_end = asdict(front_end) if isinstance(front_end, FrontEnd) else front_end or {}
+        for name in self._front_end.keys() - (known := asdict(self.default_front_end)):
+            raise InputError(f"the front end has no setting {name!r}. {nearest(name, known)}")
+        self._loaded: dict[Split, tuple[Examples, Schema]] = {}
+
+    def sources(self, split: Split) -> Sequence[Any]:
+        """What to read. A user's own data serves whichever split is asked for."""
+        flat = [item for source in self.data for item in (source if self._is_several(source) else [source])]
+        if not flat:
+            raise InputError("no data was given")
+        return [fetched(source, split) for source in flat]
+
+    def follow(self, schema: Schema | None) -> None:
+        if schema != self.followed:
+            self.followed = schema
+            self._loaded.clear()
+
+    @property
+    def schema(self) -> Schema:
+        return self._load("train")[1]
+
+    def examples(self, split: Split) -> Examples:
+        return self._load(split)[0]
+
+    @property
+    def front_end(self) -> FrontEnd:
+        if self.followed is None:
+            return FrontEnd(**asdict(self.default_front_end) | self._front_end)
+        if not self.followed.get("front_end"):
+            raise InputError("this model was trained on tables, so it cannot read recordings")
+        theirs = self.followed["front_end"]
+        if theirs | self._front_end != theirs:
+            raise InputError(f"a trained model keeps its own front end, {theirs}")
+        return FrontEnd(**theirs)
+
+    @property
+    def shard(self) -> Shard:
+        return Shard(self.trainer.global_rank, self.trainer.world_size) if self.trainer else Shard()
+
+    def batches(self, index: np.ndarray, plan: Plan | None = None) -> Batches:
+        """Batches of the training examples `index`; by default, one pass in order."""
+        return Batches(self.examples("train"), index, plan or Plan(), self.shard)
+
+    def training_split(self) -> tuple[np.ndarray, np.ndarray]:
+        """The examples to train on, and those to validate on."""
+        examples = self.examples("train")
+        return examples.split(0, self.plan.parts) if self.plan.parts else (np.arange(len(examples)), np.arange(0))
+
+    def train_dataloader(self) -> Batches:
+        batches = self.batches(self.training_split()[0], self.plan)
+        batches.epoch = lambda: self.trainer.current_epoch if self.trainer else 0
+        return batches
+
+    def val_dataloader(self) -> Batches:
+        return self.batches(self.training_split()[1])
+
+    def test_dataloader(self) -> Batches:
+        examples = self.examples("test")
+        return Batches(examples, np.arange(len(examples)), Plan(), self.shard)
+
+    def predict_dataloader(self) -> Inputs:
+        if self.followed is None:
+            raise InputError("only a trained model can predict: fit it, or get one from zoo.load")
+        readers = self._readers(self.sources("test"))
+        return Inputs(readers[self.shard.of(len(readers))])
+
+    def _load(self, split: Split) -> tuple[Examples, Schema]:
+        if split not in self._loaded:
+            self._loaded[split] = self._read(self.sources(split), split)
+        return self._loaded[split]
+
+    @staticmethod
+    def _is_several(source: Any) -> bool:
+        """Whether `source` lists sources, and is not itself a table or samples written as Python numbers."""
+        if not isinstance(source, list | tuple):
+            return False
+        ends = [*source[:1], *source[-1:]]
+        return not any(np.isscalar(item) and not isinstance(item, str | bytes) for item in ends) and not (
+            isinstance(source, list) and any(isinstance(item, list) for item in ends)
+        )
+
+    @abstractmethod
+    def _read(self, sources: Sequence[Any], split: Split) -> tuple[Examples, Schema]:
+        """The examples of a split, and their schema."""
+
+    @abstractmethod
+    def _readers(self, sources: Sequence[Any]) -> Sequence[Callable[[], Any]]:
+        """For each input to predict on, a function that reads it."""

@@ -1,0 +1,1 @@
+"""One file per corpus. Each only says where its files are and how to read them."""

@@ -1,0 +1,199 @@
+"""The Wisconsin X-ray Microbeam database: audio with pellet tracks, and the vowels in it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from datamodules.annotations import Interval, read_textgrid
+from datamodules.base import Provenance, Split
+from datamodules.classification import ClassificationDataModule
+from datamodules.corpora.locate import MissingCorpus, files_in, locate, speakers_of
+from datamodules.errors import InputError, listed
+from datamodules.files import beside
+from datamodules.frontend import HOP, FrontEndChoice
+from datamodules.paired_frames import Pair
+from datamodules.recordings import AUDIO_SUFFIXES, Recording
+from datamodules.tables import arrays_in, read_table
+from datamodules.two_views import TwoViewDataModule
+
+PROVENANCE = Provenance(
+    "the Wisconsin X-ray Microbeam database",
+    "J. R. Westbury, with G. Turner and J. Dembowski (1994), X-Ray Microbeam Speech Production Database User's "
+    "Handbook, University of Wisconsin. Phone alignments published by R. Sprouse, UC Berkeley.",
+    "The copy used states no licence for the audio and tracks, so treat the weights as for research only. "
+    "The alignments are under the BSD 3-Clause licence.",
+)
+VOWELS = ("AE", "AH", "AO", "EH", "EY", "IH", "IY", "OW", "UW")
+Records = Literal["all", "tuning", "untouched"]
+_ADVICE = (
+    "The database is at https://berkeley.box.com/v/xray-microbeam-database-data, and its alignments at "
+    "https://github.com/rsprouse/xray_microbeam_database."
+)
+_MAT_ARRAYS = {"train": ("X1", "X2"), "test": ("XTe1", "XTe2")}
+_TUNING_STEP = 5
+
+
+class Database:
+    """The records of each speaker, and their phones: from a TextGrid beside the audio or anywhere under the roots."""
+
+    def __init__(self, root: Path | None, annotations: Path | None = None) -> None:
+        self.folders = locate("xrmb", root, _ADVICE)
+        found: dict[str, dict[str, Path]] = defaultdict(dict)
+        for path in files_in(self.folders, AUDIO_SUFFIXES):
+            if re.fullmatch(r"JW\d+", path.parent.name):
+                found[path.parent.name].setdefault(path.stem, path)
+        self.records = {
+            speaker: [Recording(paths[stem], f"{speaker}/{stem}", speaker=speaker) for stem in sorted(paths)]
+            for speaker, paths in sorted(found.items())
+        }
+        grids = files_in([*self.folders, *([Path(annotations)] if annotations else [])], [".textgrid"])
+        self._grids = {f"{path.parent.name}/{path.stem}": path for path in grids}
+
+    @property
+    def speakers(self) -> list[str]:
+        if not self.records:
+            raise MissingCorpus(f"{self.folders[0]}: has no recordings such as JW11/tp001.wav. {_ADVICE}")
+        return list(self.records)
+
+    def of(self, speaker: str, which: Records = "all") -> list[Recording]:
+        """A speaker's records. Default settings were chosen on every fifth one, `tuning`, and on no `untouched` one."""
+        numbered = enumerate(self.records[speaker])
+        return [each for n, each in numbered if which == "all" or (n % _TUNING_STEP == 0) == (which == "tuning")]
+
+    def phones(self, record: Recording) -> list[Interval] | None:
+        grid = beside(Path(record.origin), [".TextGrid"]) or self._grids.get(record.name)
+        return read_textgrid(grid).get("phones") if grid else None
+
+    def aligned(self, records: Sequence[Recording]) -> list[tuple[Recording, list[Interval]]]:
+        """The records that have phones: the full database also holds tasks without speech."""
+        found = [(record, phones) for record in records if (phones := self.phones(record))]
+        if not found:
+            raise InputError(f"no phone alignments for {listed(each.name for each in records)}. {_ADVICE}")
+        return found
+
+
+class XRMBDataModule(TwoViewDataModule):
+    """Seven frames of 39 MFCCs against seven frames of 16 pellet coordinates.
+
+    Training uses the frames that the speech detector finds. Scores use the frames inside phones.
+
+    Args:
+        root: A folder with the raw database (`JW11/tp001.wav` and `.txy`), its archives, or Wang's `.mat` files.
+        annotations: A separate tree of TextGrids (`JW11/tp001.TextGrid`).
+        train_speakers: By default, all who are not tested.
+        test_speakers: By default, the last speaker.
+        test_records: Which of the test speakers' records to score.
+        front_end: How audio becomes features, for a new model.
+    """
+
+    provenance = PROVENANCE
+
+    def __init__(
+        self,
+        root: Path | None = None,
+        annotations: Path | None = None,
+        train_speakers: list[str] | None = None,
+        test_speakers: list[str] | None = None,
+        test_records: Records = "all",
+        view: int = 1,
+        front_end: FrontEndChoice = None,
+    ) -> None:
+        super().__init__(view=view, front_end=front_end)
+        self.root, self.annotations, self.test_records = root, annotations, test_records
+        self.train_speakers, self.test_speakers = train_speakers, test_speakers
+
+    @property
+    def speakers(self) -> list[str]:
+        return Database(self.root).speakers
+
+    def sources(self, split: Split) -> Sequence[Any]:
+        database = Database(self.root, self.annotations)
+        if not database.records and (files := files_in(database.folders, [".mat"])):
+            return self._prepared(files, split)
+        chosen = speakers_of(split, database.speakers, self.train_speakers, self.test_speakers, database.speakers[-1:])
+        which: Records = self.test_records if split == "test" else "all"
+        records = [each for speaker in sorted(chosen) for each in database.of(speaker, which)]
+        tracked = [record for record in records if beside(Path(record.origin), [".txy"])]
+        if not tracked:
+            raise InputError(
+                f"{database.folders[0]}: no recording of {listed(sorted(chosen))} has a .txy file beside it"
+            )
+        return [Pair(*each) for each in database.aligned(tracked)] if split == "test" else list(map(Pair, tracked))
+
+    def _readers(self, sources: Sequence[Any]) -> Sequence[Any]:
+        return super()._readers(sources if isinstance(sources[0], Pair) else [sources[self.view - 1]])
+
+    def _prepared(self, files: list[Path], split: Split) -> list[Any]:
+        if self.train_speakers or self.test_speakers:
+            raise InputError(f"{files[0]}: these files do not say who is speaking, so speakers cannot be chosen")
+        if self.followed and self.followed["front_end"]:
+            raise InputError(f"{files[0]}: these features come from another front end than the model's")
+        names = _MAT_ARRAYS[split]
+        found = {
+            name: read_table(array, f"{path}:{name}")
+            for path in files
+            for name, array in arrays_in(path, names).items()
+        }
+        if missing := [name for name in names if name not in found]:
+            raise InputError(f"{listed(files)}: no array {listed(missing)}")
+        return [found[name] for name in names]
+
+
+class XRMBVowelsDataModule(ClassificationDataModule):
+    """One speaker's vowels: the middle 60% of each primary-stress vowel of at least 5 frames, cut from its record.
+
+    Args:
+        root: A folder with the raw database or its archives.
+        annotations: A separate tree of TextGrids.
+        speaker: By default, the last one.
+        tokens: Tokens of each vowel to train on; all the others are scored.
+        draw: Which random choice of those tokens.
+        test_records: Which records the scored tokens come from.
+        front_end: How audio becomes features, for a new model.
+    """
+
+    provenance = PROVENANCE
+
+    def __init__(
+        self,
+        root: Path | None = None,
+        annotations: Path | None = None,
+        speaker: str | None = None,
+        tokens: int = 5,
+        draw: int = 0,
+        test_records: Records = "all",
+        front_end: FrontEndChoice = None,
+    ) -> None:
+        super().__init__(front_end=front_end)
+        if tokens < 1:
+            raise InputError(f"tokens must be 1 or more, not {tokens}")
+        self.root, self.annotations, self.speaker = root, annotations, speaker
+        self.count, self.draw, self.test_records = tokens, draw, test_records
+
+    @property
+    def speakers(self) -> list[str]:
+        return Database(self.root).speakers
+
+    def sources(self, split: Split) -> Sequence[Recording]:
+        database = Database(self.root, self.annotations)
+        (speaker,) = speakers_of("test", database.speakers, None, [self.speaker or database.speakers[-1]], [])
+        by_vowel = defaultdict(list)
+        for record, phones in database.aligned(database.of(speaker)):
+            for start, end, label in phones:
+                if label[:-1] in VOWELS and label[-1] == "1" and end - start >= 5 * HOP - 1e-9:
+                    edge = 0.2 * (end - start)
+                    name = f"{record.name}-{start:.2f}"
+                    by_vowel[label[:-1]].append(
+                        Recording(record.audio, name, start=start + edge, end=end - edge, label=label[:-1])
+                    )
+        random = np.random.default_rng(self.draw)
+        part = slice(self.count) if split == "train" else slice(self.count, None)
+        drawn = [tokens[n] for _, tokens in sorted(by_vowel.items()) for n in random.permutation(len(tokens))[part]]
+        allowed = {record.origin for record in database.of(speaker, self.test_records if split == "test" else "all")}
+        if not (chosen := [token for token in drawn if token.origin in allowed]):
+            raise InputError(f"{speaker} has no vowel tokens left for the {split} split")
+        return chosen

@@ -1,0 +1,90 @@
+"""Examples in memory or on disk, and how they are divided for validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+NEVER_HELD_OUT = -1
+_BLOCKS = 100
+
+
+class Field(Protocol):
+    def take(self, index: np.ndarray) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A matrix read a batch at a time. With `windows`, row `i` joins the frames `windows[i] + 0 .. span - 1`."""
+
+    values: np.ndarray
+    windows: np.ndarray | None = None
+    span: int = 1
+
+    @classmethod
+    def of_frames(cls, recordings: Sequence[np.ndarray], kept: Sequence[np.ndarray], context: int) -> "Rows":
+        """One row for each kept frame and its context. Frames are stored once; edge frames repeat."""
+        padded = [np.pad(frames, ((context, context), (0, 0)), "edge") for frames in recordings]
+        offsets = np.cumsum([0, *map(len, padded)])
+        windows = [np.flatnonzero(mask) + offset for mask, offset in zip(kept, offsets, strict=False)]
+        return cls(np.concatenate(padded, dtype=np.float32), np.concatenate(windows), 2 * context + 1)
+
+    def __len__(self) -> int:
+        return len(self.values if self.windows is None else self.windows)
+
+    def take(self, index: np.ndarray) -> torch.Tensor:
+        if self.windows is None:
+            rows = self.values[index]
+        else:
+            rows = self.values[self.windows[index, None] + np.arange(self.span)]
+        single = rows.dtype.itemsize <= 2 or rows.dtype == np.float32
+        rows = np.ascontiguousarray(rows, np.float32 if single else np.float64)
+        return torch.from_numpy(rows.reshape(len(index), self.span * self.values.shape[1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """One integer an example."""
+
+    values: np.ndarray
+
+    def take(self, index: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(self.values[index]).long()
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """One object an example, such as an utterance."""
+
+    values: Sequence[Any]
+
+    def take(self, index: np.ndarray) -> list[Any]:
+        return [self.values[place] for place in index]
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Parallel fields, and a fold number for each example. Examples with one number are held out together."""
+
+    fields: tuple[Field, ...]
+    folds: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    def split(self, part: int, parts: int) -> tuple[np.ndarray, np.ndarray]:
+        """The examples outside, and inside, one of `parts` held-out parts."""
+        held = (self.folds % parts == part) & (self.folds != NEVER_HELD_OUT)
+        return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def blocks(count: int, most: int = _BLOCKS) -> np.ndarray:
+    """Group rows into runs of neighbours, since neighbouring rows of a table are often not independent."""
+    return np.arange(count) * min(count, most) // count
+
+
+def deal(groups: np.ndarray) -> np.ndarray:
+    """Fold numbers that put the groups, numbered from 0, in a fixed random order."""
+    return np.random.default_rng(0).permutation(int(groups.max()) + 1).astype(np.int32)[groups]

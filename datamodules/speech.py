@@ -1,0 +1,126 @@
+"""The generic data module for untranscribed speech, whose units and words are to be found."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datamodules import hub
+from datamodules.annotations import Interval, Tiers, read_intervals, read_textgrid
+from datamodules.base import Schema, Split, TaskDataModule
+from datamodules.errors import InputError, listed
+from datamodules.examples import Examples, Items, deal
+from datamodules.files import beside, find, is_path
+from datamodules.frontend import HOP, WINDOW, Frames, FrontEnd
+from datamodules.recordings import AUDIO_SUFFIXES, Recording, find_recordings
+from datamodules.tables import read_table
+
+GOLD_SUFFIXES = {"phones": ".phn", "words": ".wrd"}
+
+
+@dataclass(frozen=True, eq=False)
+class Utterance:
+    """A recording or a stretch of one, with times counted from the file's start."""
+
+    recording: Recording
+    frames: Frames
+
+
+class SpeechDataModule(TaskDataModule):
+    """Recordings, folders of them, a data set with an audio column, or `.npy` matrices with a row per 10 ms.
+
+    A training batch holds utterances and nothing else. A test batch adds their gold tiers, from a TextGrid
+    beside each recording or from `.phn` and `.wrd` files (`recording start end label`) in the folder.
+
+    Args:
+        front_end: How audio becomes features, for a new model.
+    """
+
+    task = "units and words in audio"
+    default_front_end = FrontEnd(context=0)
+
+    def gold(self, recordings: Sequence[Recording], sources: Sequence[Any]) -> list[Tiers]:
+        folders = {
+            Path(source) if Path(source).is_dir() else Path(source).parent for source in sources if is_path(source)
+        }
+        listings = [path for folder in sorted(folders) for path in find(folder, list(GOLD_SUFFIXES.values()))]
+        in_listings = cache(partial(read_listings, listings))
+        tiers = []
+        for recording in recordings:
+            path = recording.audio if isinstance(recording.audio, Path) else None
+            if path and (grid := beside(path, [".TextGrid"])):
+                tiers.append(read_textgrid(grid))
+            else:
+                tiers.append(in_listings().get(recording.name) or in_listings().get(Path(recording.origin).stem, {}))
+        return tiers
+
+    def _read(self, sources: Sequence[Any], split: Split) -> tuple[Examples, Schema]:
+        recordings = _recordings(sources)
+        matrices = _is_matrix(recordings[0])
+        frames = [self._frames(each) for each in recordings] if matrices else self.front_end.read_all(recordings)
+        widths = {each.values.shape[1]: recording.origin for each, recording in zip(frames, recordings, strict=True)}
+        if len(widths) > 1:
+            raise InputError(f"the features differ in width: {listed(f'{n} in {name}' for n, name in widths.items())}")
+        fields = [Items([Utterance(*pair) for pair in zip(recordings, frames, strict=True)])]
+        if split == "test":
+            gold = self.gold(recordings, sources)
+            if bare := [recording.origin for recording, tiers in zip(recordings, gold, strict=True) if not tiers]:
+                raise InputError(f"no gold phones or words for {listed(bare)}: add TextGrids, or .phn and .wrd files")
+            fields.append(Items([_within(tiers, each) for tiers, each in zip(gold, recordings, strict=True)]))
+        files = np.unique([recording.origin for recording in recordings], return_inverse=True)[1]
+        schema = {"front_end": None if matrices else asdict(self.front_end), "width": next(iter(widths))}
+        return Examples(tuple(fields), deal(files)), schema
+
+    def _readers(self, sources: Sequence[Any]) -> Sequence[Callable[[], Utterance]]:
+        return [partial(self._utterance, recording) for recording in _recordings(sources)]
+
+    def _utterance(self, recording: Recording) -> Utterance:
+        return Utterance(recording, self._frames(recording))
+
+    def _frames(self, recording: Recording) -> Frames:
+        if not _is_matrix(recording):
+            return self.front_end(recording)
+        table = read_table(recording.audio, recording.origin).finite()
+        values = (table.arranged(None, self.followed["width"]) if self.followed else table).values
+        return Frames(values, np.zeros(len(values)), WINDOW / 2 + HOP * np.arange(len(values)))
+
+
+def read_listings(paths: Sequence[Path]) -> dict[str, Tiers]:
+    """The tiers of each recording in `.phn` and `.wrd` files."""
+    found: dict[str, Tiers] = {}
+    for path in paths:
+        kind = next(kind for kind, suffix in GOLD_SUFFIXES.items() if path.suffix.lower() == suffix)
+        for name, intervals in read_intervals(path).items():
+            found.setdefault(name, {})[kind] = intervals
+    return found
+
+
+def _recordings(sources: Sequence[Any]) -> list[Recording]:
+    """A folder's audio; or, if it has none, its matrices."""
+    flat: list[Any] = [
+        item for source in sources for item in (hub.recordings(source) if hub.is_dataset(source) else [source])
+    ]
+    folders = [Path(source) for source in flat if is_path(source) and Path(source).is_dir()]
+    matrices = folders and all(find(folder, [".npy"]) and not find(folder, AUDIO_SUFFIXES) for folder in folders)
+    return find_recordings(flat, [".npy"] if matrices else AUDIO_SUFFIXES)
+
+
+def _is_matrix(recording: Recording) -> bool:
+    return isinstance(recording.audio, Path) and recording.audio.suffix.lower() == ".npy"
+
+
+def _within(tiers: Tiers, recording: Recording) -> Tiers:
+    """The intervals whose middle lies in the recording's stretch."""
+    end = np.inf if recording.end is None else recording.end
+    return {
+        kind: intervals[slice(*(bisect_left(intervals, time, key=_middle) for time in (recording.start, end)))]
+        for kind, intervals in tiers.items()
+    }
+
+
+def _middle(interval: Interval) -> float:
+    return (interval.start + interval.end) / 2

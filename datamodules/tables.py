@@ -1,0 +1,191 @@
+"""Tables of numbers, from files or memory, with their column names and row ids."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.io
+import torch
+
+from datamodules.errors import InputError, listed, reading
+from datamodules.files import composed, existing, is_path
+
+DELIMITED_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".npy", ".npz", ".mat", ".parquet", *DELIMITED_SUFFIXES)
+_ID_NAMES = frozenset(
+    {"", "id", "index", "row", "subject", "participant", "sample", "speaker", "file", "file_name"}
+    | {f"{noun}{gap}id" for noun in ("subject", "participant", "sample", "row") for gap in ("_", " ", "")}
+)
+_SUMMARY_ROW = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
+_SCAN_CELLS = 1 << 20
+
+
+class NotANumber(InputError):
+    """Text in a column that should hold numbers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`values` may be memory-mapped. `columns` and `ids` are None where the source has none."""
+
+    values: np.ndarray
+    origin: str
+    columns: list[str] | None = None
+    ids: list[str] | None = None
+    text: dict[str, list[str]] = field(default_factory=dict)
+
+    def finite(self) -> "Table":
+        """This table, unless a value is missing or infinite."""
+        step = max(1, _SCAN_CELLS // self.values.shape[1])
+        for first in range(0, len(self.values), step):
+            good = np.isfinite(self.values[first : first + step])
+            if not good.all():
+                row, column = np.argwhere(~good)[0] + (first, 0)
+                name = repr(self.columns[column]) if self.columns else column + 1
+                raise InputError(
+                    f"{self.origin}: row {row + 1}, column {name} (index [{row}, {column}]) is empty, NaN or infinite"
+                )
+        return self
+
+    def has(self, columns: Sequence[str] | None, width: int) -> bool:
+        """Whether these are a model's columns: the same names in any order or, without names, as many."""
+        if columns and self.columns:
+            return sorted(columns) == sorted(self.columns)
+        return self.values.shape[1] == width
+
+    def arranged(self, columns: Sequence[str] | None, width: int) -> "Table":
+        """This table with its columns in the order that a model was trained on."""
+        if not self.has(columns, width):
+            given = f" ({listed(self.columns)})" if self.columns else ""
+            wanted = f" ({listed(columns)})" if columns else ""
+            raise InputError(
+                f"{self.origin}: has {self.values.shape[1]} columns{given}, but the model takes {width}{wanted}"
+            )
+        if not columns or not self.columns or self.columns == list(columns):
+            return self
+        place = {name: index for index, name in enumerate(self.columns)}
+        return replace(self, values=self.values[:, [place[name] for name in columns]], columns=list(columns))
+
+
+def read_table(source: Any, name: str, header: bool | None = None, text: Collection[str] = ()) -> Table:
+    """Read a file (`data.npz:key` picks one array), a DataFrame, a tensor or an array.
+
+    Args:
+        name: What messages call a table that is not a file.
+        text: Columns to keep apart as text, such as labels.
+    """
+    if isinstance(source, Table):
+        return source
+    kept = frozenset(column.lower() for column in text)
+    if is_path(source):
+        name, source = str(source), _load(str(source), header, kept)
+    if hasattr(source, "iloc"):
+        return _from_frame(source.to_frame() if source.ndim == 1 else source, name, kept)
+    with reading(name):
+        values = np.asarray(source.detach().cpu() if isinstance(source, torch.Tensor) else source)
+    values = values[:, None] if values.ndim == 1 else values
+    if values.ndim != 2 or values.dtype.kind not in "biuf" or not values.size:
+        raise InputError(
+            f"{name}: expected rows and columns of real numbers, not {values.dtype} of shape {values.shape}"
+        )
+    return Table(values, name)
+
+
+def arrays_in(path: Path, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+    """The arrays of an `.npz` or `.mat` file: all, or those of `names` that it has."""
+    with reading(path):
+        if path.suffix.lower() == ".mat":
+            content = scipy.io.loadmat(path, variable_names=names)
+            return {key: array for key, array in content.items() if not key.startswith("__")}
+        with np.load(path) as archive:
+            return {key: archive[key] for key in archive if names is None or key in names}
+
+
+def paired(first: Table, second: Table) -> tuple[Table, Table]:
+    """Two views with matching rows: by id where both have ids, and otherwise by position."""
+    if first.ids and second.ids and first.ids != second.ids:
+        alone = sorted(set(first.ids) ^ set(second.ids))
+        twice = [key for ids in (first.ids, second.ids) for key, count in Counter(ids).items() if count > 1]
+        if alone or twice:
+            raise InputError(
+                f"{first.origin} ({len(first.ids)} rows) and {second.origin} ({len(second.ids)} rows) cannot be paired:"
+                f" these ids {'are in only one of them' if alone else 'repeat'}: {listed(alone or twice)}"
+            )
+        place = {key: row for row, key in enumerate(second.ids)}
+        second = replace(second, values=second.values[[place[key] for key in first.ids]], ids=first.ids)
+    if len(first.values) != len(second.values):
+        raise InputError(
+            f"{first.origin} has {len(first.values)} rows, but {second.origin} has {len(second.values)}; "
+            "the views must be paired row by row"
+        )
+    return first, second
+
+
+def _load(source: str, header: bool | None, text: frozenset[str]) -> Any:
+    picked = re.fullmatch(r"(.+\.(?:npz|mat)):(.+)", source, re.IGNORECASE)
+    path = existing(picked[1] if picked else source)
+    suffix = path.suffix.lower()
+    if suffix in DELIMITED_SUFFIXES:
+        from datamodules.delimited import read_delimited  # pandas is slow to import
+
+        return read_delimited(path, header, text | _ID_NAMES)
+    if suffix in (".npz", ".mat"):
+        arrays = arrays_in(path, [picked[2]] if picked else None)
+        if len(arrays) != 1:
+            raise InputError(f"{source}: name one of its arrays ({listed(arrays_in(path))}), as in {path.name}:NAME")
+        return next(iter(arrays.values()))
+    with reading(path):
+        if suffix == ".npy":
+            return np.load(path, mmap_mode="r")
+        if suffix == ".parquet":
+            import pandas as pd
+
+            return pd.read_parquet(path)
+    raise InputError(f"{path}: not a table; tables end in {', '.join(TABLE_SUFFIXES)}")
+
+
+def _from_frame(frame: Any, origin: str, kept: frozenset[str]) -> Table:
+    import pandas as pd
+
+    if frame.empty:
+        raise InputError(f"{origin}: the table is empty")
+    named = all(isinstance(name, str) for name in frame.columns)
+    names = [composed(name) if named else str(place + 1) for place, name in enumerate(frame.columns)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{origin}: these column names repeat: {listed(map(repr, twice))}")
+    ids = [] if frame.index.dtype.kind in "iu" and not frame.index.name else [_texts(frame.index.to_series())]
+    numbers, text = {}, {}
+    for place, name in enumerate(names):
+        column = frame.iloc[:, place]
+        parsed = column if column.dtype.kind in "biuf" else pd.to_numeric(column.astype(str), errors="coerce")
+        wrong = (parsed.isna() & column.notna()).to_numpy()
+        if name.lower() in kept:
+            text[name.lower()] = _texts(column)
+        elif name.lower() in _ID_NAMES or (place == 0 and wrong.all() and _are_ids(column)):
+            # A writer's own row numbers (a column with no name) give way to real ids.
+            ids.insert(len(ids) if name == "" else 0, _texts(column))
+        elif wrong.any():
+            row = int(wrong.argmax())
+            raise NotANumber(f"{origin}: row {row + 1}, column {name!r} holds {column.iloc[row]!r}, not a number")
+        else:
+            numbers[name] = parsed.to_numpy(np.float64, na_value=np.nan)
+    if not numbers:
+        raise InputError(f"{origin}: has no column of numbers")
+    if ids and _SUMMARY_ROW.fullmatch(ids[0][-1]):
+        raise InputError(f"{origin}: the last row, {ids[0][-1]!r}, is a summary; delete it")
+    has_names = named and list(numbers) != [str(place) for place in range(len(numbers))]
+    values = np.column_stack(list(numbers.values()))
+    return Table(values, origin, list(numbers) if has_names else None, ids[0] if ids else None, text)
+
+
+def _are_ids(column: Any) -> bool:
+    """Whether a column of text names its rows, and is not numbers in a form that we do not read."""
+    return not column.astype(str).str.fullmatch(r"[^\w]*[\d\s.,'’]+[^\w]*").all()
+
+
+def _texts(column: Any) -> list[str]:
+    return [composed(str(cell).strip()) for cell in column.astype(object).where(column.notna(), "")]

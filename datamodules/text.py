@@ -1,0 +1,91 @@
+"""The generic data module for transcribed utterances, whose words are to be found."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+import regex
+
+from datamodules import hub
+from datamodules.base import Schema, Split, TaskDataModule
+from datamodules.errors import InputError, listed
+from datamodules.examples import Examples, Items, blocks, deal
+from datamodules.files import composed, existing, is_path, read_text
+
+Units = Literal["letter", "space"]
+Words = list[tuple[str, ...]]
+_LETTER = regex.compile(r"\P{M}\p{M}*|\p{M}+")
+_WORD_TAG, _SYLLABLE_TAG = ";eword", ";esyll"
+
+
+class Lines(NamedTuple):
+    """Utterances that are already in memory."""
+
+    lines: Sequence[str]
+
+
+class TextDataModule(TaskDataModule):
+    """Text files with one utterance a line, a list of utterances, or a data set with a `text` column.
+
+    A training batch holds each utterance's units and nothing else. A test batch adds its gold words.
+
+    Args:
+        units: `letter`: a unit is a letter with its combining marks, and spaces are gold word boundaries.
+            `space`: spaces separate units. Lines tagged with `;eword` are recognised either way.
+    """
+
+    task = "text segmentation"
+
+    def __init__(self, *data: Any, units: Units | None = None) -> None:
+        super().__init__(*data)
+        if units not in (None, "letter", "space"):
+            raise InputError(f"units is 'letter' or 'space', not {units!r}")
+        self._units = units
+
+    @property
+    def units(self) -> Units:
+        return self._units or (self.followed or {}).get("units", "letter")
+
+    def sources(self, split: Split) -> Sequence[Any]:
+        # A string names a file, but a list of strings holds the utterances themselves.
+        match self.data:
+            case [list(lines)] if all(isinstance(line, str) for line in lines):
+                return [Lines(lines)]
+        return super().sources(split)
+
+    def _read(self, sources: Sequence[Any], split: Split) -> tuple[Examples, Schema]:
+        gold = [words for source in sources for words in self._utterances(source) if words]
+        if not gold:
+            raise InputError(f"no text in {listed(source for source in sources if is_path(source)) or 'the data'}")
+        units = [tuple(chain.from_iterable(words)) for words in gold]
+        known = self.followed["symbols"] if self.followed else []
+        symbols = [*known, *sorted(set(chain.from_iterable(units)) - set(known))]
+        fields = (Items(units), Items(gold)) if split == "test" else (Items(units),)
+        return Examples(fields, deal(blocks(len(units)))), {"units": self.units, "symbols": symbols}
+
+    def _readers(self, sources: Sequence[Any]) -> Sequence[Callable[[], list[tuple[str, ...]]]]:
+        return [partial(self._unsegmented, source) for source in sources]
+
+    def _unsegmented(self, source: Any) -> list[tuple[str, ...]]:
+        """One entry for each line, blank ones too."""
+        return [tuple(chain.from_iterable(words)) for words in self._utterances(source)]
+
+    def _utterances(self, source: Any) -> list[Words]:
+        if isinstance(source, Lines):
+            lines = source.lines
+        elif hub.is_dataset(source):
+            lines = hub.texts(source, source.column_names[0] if source.num_columns == 1 else "text")
+        else:
+            text = read_text(existing(source))
+            lines = text.removesuffix("\n").split("\n") if text else []
+        tagged = any(_WORD_TAG in line for line in lines)
+        return [parse(composed(line), "space" if tagged else self.units) for line in lines]
+
+
+def parse(line: str, units: Units) -> Words:
+    """A line's gold words, each a tuple of units."""
+    if units == "letter":
+        return [tuple(_LETTER.findall(word)) for word in line.split()]
+    words = (tuple(word.split()) for word in line.replace(_SYLLABLE_TAG, " ").split(_WORD_TAG))
+    return [word for word in words if word]

@@ -1,0 +1,143 @@
+"""The generic data module for two views of the same things."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from datamodules import hub
+from datamodules.base import Schema, Split, TaskDataModule
+from datamodules.batches import RowsInput
+from datamodules.errors import InputError, listed
+from datamodules.examples import Examples, Rows, blocks, deal
+from datamodules.files import existing, is_path
+from datamodules.frontend import FrontEnd, FrontEndChoice
+from datamodules.paired_frames import Pair, centred_audio, centred_track, read_pairs
+from datamodules.recordings import find_recordings, is_audio
+from datamodules.tables import Table, arrays_in, paired, read_table
+
+
+class TwoViewDataModule(TaskDataModule):
+    """Two tables with paired rows, recordings with a track file beside each, or a data set with two vector columns.
+
+    Args:
+        view: Which view the input to `predict` is.
+        columns: The two columns of a data set, or arrays of an `.npz` or `.mat` file, that hold the views.
+        header: Whether text tables start with column names; by default, decided from their cells.
+        front_end: How audio becomes features, for a new model.
+    """
+
+    task = "two views"
+
+    def __init__(
+        self,
+        *data: Any,
+        view: int = 1,
+        columns: tuple[str, str] | None = None,
+        header: bool | None = None,
+        front_end: FrontEndChoice = None,
+    ) -> None:
+        super().__init__(*data, front_end=front_end)
+        if view not in (1, 2):
+            raise InputError(f"view is 1 or 2, not {view!r}")
+        self.view, self.columns, self.header = view, columns, header
+
+    def _read(self, sources: Sequence[Any], split: Split) -> tuple[Examples, Schema]:
+        if all(isinstance(source, Pair) or is_audio(source) for source in sources):
+            return read_pairs(_pairs(sources), self.front_end, self.header, self.followed, split == "train")
+        tables = list(paired(*self._tables(sources)))
+        views = [
+            {"columns": table.columns, "width": table.values.shape[1], "span": 1, "statics": 0} for table in tables
+        ]
+        if self.followed:
+            views = self.followed["views"]
+            tables = [_as_view(table, view) for table, view in zip(tables, views, strict=True)]
+        examples = Examples(tuple(Rows(table.finite().values) for table in tables), deal(blocks(len(tables[0].values))))
+        return examples, self.followed or {"front_end": None, "views": views}
+
+    def _tables(self, sources: Sequence[Any]) -> list[Table]:
+        if len(sources) == 2:
+            return [read_table(source, f"view {n}", self.header) for n, source in enumerate(sources, 1)]
+        if len(sources) == 1 and hub.is_dataset(sources[0]):
+            return [hub.vectors(sources[0], name) for name in self._two_of(hub.vector_columns(sources[0]), "data set")]
+        if len(sources) == 1 and is_path(sources[0]) and existing(sources[0]).suffix.lower() in (".npz", ".mat"):
+            names = self._two_of(list(arrays_in(existing(sources[0]), self.columns)), sources[0])
+            return self._tables([f"{sources[0]}:{name}" for name in names])
+        raise InputError(
+            f"two views are needed, but {len(sources)} given: two tables with paired rows, "
+            "or a folder of recordings with a track file beside each"
+        )
+
+    def _two_of(self, names: list[str], origin: object) -> Sequence[str]:
+        if not self.columns and len(names) != 2:
+            raise InputError(f"{origin}: name its two views with the option `columns`; it has: {listed(names)}")
+        return self.columns or names
+
+    def _readers(self, sources: Sequence[Any]) -> Sequence[Callable[[], RowsInput]]:
+        assert self.followed is not None
+        if all(isinstance(source, Pair) or self._is_recording(source) for source in sources):
+            return [partial(self._recording, pair, self.front_end) for pair in _pairs(sources)]
+        if len(sources) > 1:
+            raise InputError(
+                "predict takes one table, with `view` 1 or 2 to say which it is; or any number of recordings"
+            )
+        return [partial(self._table, sources[0])]
+
+    def _is_recording(self, source: Any) -> bool:
+        """An acoustic model takes an array as samples, unless it has the width of a row of features."""
+        if is_path(source) or is_audio(source) or hub.is_dataset(source):
+            return is_audio(source)
+        shape = np.shape(source)
+        acoustic = self.followed is not None and bool(self.followed["front_end"])
+        return acoustic and shape[-1:] != (width(self._view),) and (len(shape) < 2 or min(shape) <= 2)
+
+    @property
+    def _view(self) -> Schema:
+        assert self.followed is not None
+        return self.followed["views"][self.view - 1]
+
+    def _recording(self, pair: Pair, front_end: FrontEnd) -> RowsInput:
+        frames = front_end(pair.recording)
+        if self.view == 1:
+            values = centred_audio(frames, self._view)
+        else:
+            values = centred_track(pair, frames, self._view, self.header)
+        rows = Rows.of_frames([values], [np.ones(len(values), bool)], front_end.context)
+        return RowsInput(pair.recording.name, pair.recording.origin, rows, self.view, times=frames.times)
+
+    def _table(self, source: Any) -> RowsInput:
+        if hub.is_dataset(source):
+            names = hub.vector_columns(source)
+            source = hub.vectors(
+                source, names[0] if len(names) == 1 else self._two_of(names, "data set")[self.view - 1]
+            )
+        elif not is_path(source) and np.shape(source) == (width(self._view),):
+            source = source.to_frame().T if hasattr(source, "to_frame") else np.asarray(source)[None]
+        table = _as_view(read_table(source, f"view {self.view}", self.header), self._view).finite()
+        name = Path(source).stem if is_path(source) else f"view-{self.view}"
+        return RowsInput(name, table.origin, Rows(table.values), self.view, table.ids)
+
+
+def width(view: Schema) -> int:
+    """Values in one row of a view: a table's columns, or a frame's times the frames in a window."""
+    return int(view["width"] * view["span"])
+
+
+def column_names(view: Schema) -> list[str]:
+    """A name for each value in a row; in a window, `c1@-2` is `c1` two frames before the centre."""
+    names = view["columns"] or [str(place + 1) for place in range(view["width"])]
+    if view["span"] == 1:
+        return list(names)
+    return [f"{name}@{frame - view['span'] // 2:+d}" for frame in range(view["span"]) for name in names]
+
+
+def _as_view(table: Table, view: Schema) -> Table:
+    return table.arranged(column_names(view) if view["columns"] else None, width(view))
+
+
+def _pairs(sources: Sequence[Any]) -> list[Pair]:
+    if all(isinstance(source, Pair) for source in sources):
+        return list(sources)
+    return [Pair(recording) for recording in find_recordings(sources)]

@@ -1,0 +1,170 @@
+"""What every method promises. A new entry in the catalogue is tested here without further work."""
+
+import copy
+import io
+import json
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from examples import example, numbers
+from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.utilities.warnings import PossibleUserWarning
+
+import zoo
+from zoo.core.catalogue import METHODS, method_class
+from zoo.results.base import joined
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+class Case:
+    def __init__(self, method, folder):
+        self.method, self.cls = method, method_class(method)
+        self.data, self.inputs = example(method, folder)
+        self.shifted = example(method, folder, shifted=True)[0]
+        self.model = self.cls().fit(self.data)
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def case(request, tmp_path_factory):
+    return Case(request.param, tmp_path_factory.mktemp(request.param))
+
+
+def assert_same(first, second):
+    assert first.describe() == second.describe()
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
+
+
+def merit(scores):
+    return scores["total_correlation"] if "total_correlation" in scores else -scores["log_loss"]
+
+
+def test_learns_and_writes_nothing(case, tmp_path):
+    model = case.cls().fit(case.data)
+    assert merit(model.evaluate(case.data)) > {"two views": 0.7, "classification": -0.2}[model.task.task]
+    assert not list(tmp_path.iterdir())
+    assert_same(model, case.model)
+
+
+def test_leaves_the_global_generator_alone(case):
+    before = torch.get_rng_state()
+    case.cls().fit(case.data, max_epochs=1)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_round_trip_is_exact(case):
+    case.model.save_pretrained("saved")
+    loaded = zoo.load("saved")
+    assert type(loaded) is case.cls
+    assert_same(loaded, case.model)
+    np.testing.assert_array_equal(numbers(loaded.predict(case.inputs)), numbers(case.model.predict(case.inputs)))
+    assert sorted(path.name for path in Path("saved").iterdir()) == ["README.md", "config.json", "model.safetensors"]
+
+
+def test_a_default_trainer_agrees(case):
+    warnings.simplefilter("ignore", PossibleUserWarning)
+    warnings.filterwarnings("ignore", ".*tensorboard|The dirpath has changed")
+    model, trainer = case.cls(seed=np.int64(0)), Trainer(accelerator="cpu")
+    trainer.fit(model, model.task(*case.data))
+    assert_same(model, case.model)
+    assert trainer.test(model, model.task(*case.data))[0] == pytest.approx(case.model.evaluate(case.data), rel=1e-6)
+    predicted = joined(trainer.predict(model, model.task(*case.inputs)))
+    np.testing.assert_array_equal(numbers(predicted), numbers(case.model.predict(case.inputs)))
+
+    path = trainer.checkpoint_callback.best_model_path
+    assert torch.load(path, weights_only=True)["hyper_parameters"]["seed"] == 0
+    from_checkpoint = case.cls.load_from_checkpoint(path, weights_only=True)
+    np.testing.assert_array_equal(numbers(from_checkpoint.predict(case.inputs)), numbers(predicted))
+    restored = Trainer(accelerator="cpu").test(case.cls(), model.task(*case.data), ckpt_path=path)
+    assert restored[0] == pytest.approx(case.model.evaluate(case.data), rel=1e-6)
+
+    Trainer(accelerator="cpu").fit(model, model.task(*case.shifted))
+    assert_same(model, case.model.finetune(case.shifted))
+
+
+def test_the_command_agrees(case, command):
+    command("train", case.method, *case.data, "--out", "trained")
+    assert_same(zoo.load("trained"), case.model)
+    assert json.loads(command("evaluate", "trained", *case.data, "--json").out) == case.model.evaluate(case.data)
+    case.model.predict(case.inputs).write(expected := io.StringIO())
+    assert command("predict", "trained", *case.inputs, "--plot", "plot.png").out == expected.getvalue()
+    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
+    command("finetune", "trained", *case.shifted, "--out", "tuned")
+    assert_same(zoo.load("tuned"), zoo.load("trained").finetune(case.shifted))
+
+
+class Unplugged(Exception):
+    pass
+
+
+class Unplug(Callback):
+    """Fails when the third epoch starts, or as training ends if it has fewer."""
+
+    def on_train_epoch_start(self, trainer, model):
+        if trainer.current_epoch == 2:
+            raise Unplugged
+
+    def on_train_end(self, trainer, model):
+        raise Unplugged
+
+
+@pytest.mark.parametrize("tuning", [False, True])
+def test_resumes_to_the_same_model(case, tuning):
+    def start():
+        return copy.deepcopy(case.model) if tuning else case.cls()
+
+    data = case.shifted if tuning else case.data
+    with pytest.raises(Unplugged):
+        start().fit(data, out="run", callbacks=[Unplug()])
+    with pytest.raises(zoo.InputError, match="other settings"):
+        start().fit(data, out="run", resume=True, seed=1)
+
+    epochs = []
+    counter = Callback()
+    counter.on_train_epoch_start = lambda trainer, model: epochs.append(trainer.current_epoch)
+    start().fit(data, out="run", resume=True, callbacks=[counter])
+    assert 0 not in epochs
+    assert_same(zoo.load("run"), start().fit(data))
+    assert not list(Path("run").rglob("*.ckpt"))
+
+
+def test_fine_tuning_helps_and_leaves_the_original(case):
+    case.model.save_pretrained("base")
+    base = zoo.load("base")
+    tuned = base.finetune(case.shifted)
+    assert_same(base, case.model)
+    assert merit(tuned.evaluate(case.shifted)) > merit(base.evaluate(case.shifted))
+    card = tuned.card("tuned")
+    assert "Fine-tuned from **base**" in card
+    assert yaml.safe_load(card.split("---\n")[1])["library_name"] == "speech-zoo"
+
+
+def test_an_untrained_model_says_so(case):
+    for verb in ("predict", "evaluate", "finetune", "save_pretrained"):
+        with pytest.raises(zoo.InputError, match="not trained"):
+            getattr(case.cls(), verb)("anything")
+
+
+def test_two_processes_give_the_result_of_one(tmp_path):
+    jobs = {method: (*example(method, method), example(method, method, shifted=True)[0]) for method in METHODS}
+    for devices in ("1", "2"):
+        script = Path(__file__).with_name("two_processes.py")
+        subprocess.run([sys.executable, script, devices, repr(jobs), f"{devices}.npz"], check=True, timeout=300)
+    one, two = np.load("1.npz"), np.load("2.npz")
+    assert two["cca eleven"] == 11
+    for name in one:
+        np.testing.assert_allclose(two[name], one[name], atol=1e-5, err_msg=name)
+
+
+def test_the_command_runs_on_two_processes(command):
+    data, _ = example("cca", ".")
+    arguments = ["train", "cca", *data, "--out", "two", "--devices", "2", "--trainer.accelerator", "cpu"]
+    done = subprocess.run([sys.executable, "-m", "zoo", *arguments], capture_output=True, text=True, timeout=200)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == command("train", "cca", *data, "--out", "one").out

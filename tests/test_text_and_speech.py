@@ -1,0 +1,96 @@
+"""The data modules of the two tasks that discover structure. Gold never reaches a training batch."""
+
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pytest
+from generated import vowel, write, write_textgrid
+from hypothesis import given
+from hypothesis import strategies as st
+
+from datamodules import InputError, SpeechDataModule, TextDataModule
+from datamodules.annotations import Interval, read_intervals, read_textgrid
+from datamodules.batches import Batches, Plan, Shard
+from datamodules.examples import Codes, Examples
+
+
+def gold(text, **options):
+    Path("t.txt").write_bytes(text.encode())
+    return next(iter(TextDataModule("t.txt", **options).test_dataloader())).fields[1]
+
+
+def test_units():
+    assert gold("j uː ;eword v ;esyll iː ;eword\n") == [[("j", "uː"), ("v", "iː")]]
+    assert gold("j uː v\n", units="space") == [[("j", "uː", "v")]]
+    assert gold("#%( 6*\n") == [[("#", "%", "("), ("6", "*")]]
+    text = "bé ɛ́a\nn\n"
+    assert gold(text) == [[("b", "é"), ("ɛ́", "a")], [("n",)]]
+    assert gold("\ufeff" + unicodedata.normalize("NFD", text).replace("\n", "\r\n")) == gold(text)
+
+
+def test_training_and_prediction_see_no_spaces():
+    Path("t.txt").write_text("ab c\n\nd")
+    data = TextDataModule("t.txt")
+    assert next(iter(data.train_dataloader())).fields == ([("a", "b", "c"), ("d",)],)
+    data.follow(data.schema)
+    assert [item.content for item in data.predict_dataloader()] == [[("a", "b", "c"), (), ("d",)]]
+    other = TextDataModule(["za"])
+    other.follow(data.schema)
+    assert other.schema["symbols"] == list("abcdz")
+
+
+@pytest.mark.parametrize(
+    ("form", "encoding"), [("long_textgrid", "utf-8"), ("short_textgrid", "utf-16"), ("long_textgrid", "utf-8-sig")]
+)
+def test_textgrids(form, encoding):
+    write_textgrid(
+        "a.TextGrid", {"Words": [(0.1, 0.3, "é")], "phones": [(0, 0.1, "sp"), (0.1, 0.3, "E ")]}, 1, format=form
+    )
+    Path("a.TextGrid").write_text(Path("a.TextGrid").read_text(), encoding=encoding, newline="\r\n")
+    assert read_textgrid(Path("a.TextGrid")) == {"words": [(0.1, 0.3, "é")], "phones": [(0.1, 0.3, "E")]}
+
+
+def test_gold_from_textgrids_and_listings():
+    for name in "ab":
+        write(f"in/{name}.wav", vowel("IY", 0.5))
+    write_textgrid("in/a.TextGrid", {"word": [(0.1, 0.3, "x")]}, 0.5)
+    data = SpeechDataModule("in")
+    assert len(next(iter(data.train_dataloader())).fields) == 1
+    with pytest.raises(InputError, match=r"no gold.*b\.wav"):
+        data.test_dataloader()
+    Path("in/gold.phn").write_text("b 0 0.2 SIL\nb 0.2 0.5 i\n")
+    utterances, tiers = next(iter(data.test_dataloader())).fields
+    assert tiers == [{"words": [(0.1, 0.3, "x")]}, {"phones": [(0.2, 0.5, "i")]}]
+    assert utterances[0].frames.values.shape == (48, 39)
+
+
+def test_feature_matrices():
+    np.save("a.npy", np.ones((5, 4)))
+    assert SpeechDataModule(".").schema == {"front_end": None, "width": 4}
+    np.save("b.npy", np.ones((5, 3)))
+    with pytest.raises(InputError, match="differ in width"):
+        SpeechDataModule(".").examples("train")
+
+
+def test_listings():
+    Path("v.csv").write_text("f_id,start,end\nr,2,3\nr,0,1.5\n")
+    assert read_intervals(Path("v.csv"), labelled=False) == {"r": [Interval(0, 1.5), Interval(2, 3)]}
+    Path("a.phn").write_text("r 0 1 a\n0 3050 h#\n")
+    with pytest.raises(InputError, match=r"a\.phn: line 2"):
+        read_intervals(Path("a.phn"))
+
+
+@given(st.integers(1, 40), st.integers(1, 9), st.integers(1, 5), st.sampled_from([None, 7]))
+def test_shards_join_to_the_whole_batch(count, size, processes, steps):
+    examples = Examples((Codes(np.arange(count)),), np.zeros(count, int))
+
+    def batches(shard):
+        return [batch.fields[0].tolist() for batch in Batches(examples, np.arange(count), Plan(size, steps), shard)]
+
+    whole, shares = batches(Shard()), [batches(Shard(rank, processes)) for rank in range(processes)]
+    assert [[item for part in parts for item in part] for parts in zip(*shares, strict=True)] == whole
+    if steps:
+        assert {len(batch) for batch in whole} == {min(size, count)}
+    else:
+        assert [item for batch in whole for item in batch] == list(range(count))

@@ -1,0 +1,30 @@
+"""Run by the contract test: train, fine-tune, score and predict with every method on N processes, in float64."""
+
+import ast
+import sys
+
+import numpy as np
+import torch
+from examples import numbers
+
+import zoo
+from zoo.core.catalogue import METHODS, method_class
+
+devices, jobs, out = int(sys.argv[1]), ast.literal_eval(sys.argv[2]), sys.argv[3]
+options = {"devices": devices, "accelerator": "cpu", "precision": "64-true"}
+found = {}
+for method in METHODS:
+    data, inputs, shifted = jobs[method]
+    model = method_class(method)().fit(data, max_epochs=2, **options)
+    for stage, each in (("trained", model), ("tuned", model.finetune(shifted, max_epochs=1, **options))):
+        found[f"{method} {stage} predictions"] = numbers(each.predict(inputs, **options))
+        found[f"{method} {stage} scores"] = list(each.evaluate(data, **options).values())
+    found[f"{method} rows"] = model.chosen.get("rows", 0)
+
+# Batches of one leave the first process nothing, and eleven rows do not divide.
+x, labels = np.random.default_rng(0).normal(size=(11, 3)), list("aaaaabbbbbb")
+tiny = zoo.MLP(batch_size=1).fit((x, labels), max_epochs=1, **options)
+found["mlp eleven"] = list(tiny.evaluate((x, labels), **options).values())
+found["cca eleven"] = zoo.CCA(1).fit((x[:, :2], x[:, 2:]), **options).chosen["rows"]
+if devices == 1 or torch.distributed.get_rank() == 0:
+    np.savez(out, **found)

@@ -1,0 +1,1 @@
+"""Classifiers that adapt to a new speaker."""

@@ -1,0 +1,1 @@
+"""The `zoo` command: it parses, calls the Python interface and prints."""

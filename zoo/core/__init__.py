@@ -1,0 +1,1 @@
+"""What every method shares: the base modules, saving and loading, the catalogue and model cards."""

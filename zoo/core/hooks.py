@@ -1,0 +1,232 @@
+"""The half of the base module that Lightning calls."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import torch
+from lightning.pytorch import LightningModule
+from torchmetrics import Metric
+
+from datamodules.base import Schema, Split, TaskDataModule
+from datamodules.batches import Batch, Input, Plan
+from datamodules.errors import InputError
+from zoo.core.options import check_ranges, data_module, plain
+from zoo.core.peers import Peers
+from zoo.results.base import Result
+
+Scores = dict[str, float]
+
+
+class Hooks(LightningModule, ABC):
+    """A module whose layers are built from its data, and which fine-tunes if it is already trained.
+
+    Besides its tensors and settings (`hparams`), a model is three dicts of JSON:
+
+    Attributes:
+        schema: What the data said: columns, labels, the front end.
+        chosen: What training chose, such as a size or a strength.
+        record: What the card reports: data, base model and scores.
+        run: The state of the fit in progress. Checkpoints keep it, so that a resumed fit ends as an unbroken one.
+    """
+
+    method: ClassVar[str]
+    task: ClassVar[type[TaskDataModule]]
+    ranges: ClassVar[dict[str, tuple[float, float]]] = {"seed": (0, 2**63 - 1)}
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.save_hyperparameters()
+        self.set(**self.hparams)
+        self.schema: Schema = {}
+        self.chosen: dict[str, Any] = {}
+        self.record: dict[str, Any] = {}
+        self.run: dict[str, Any] = {}
+        self.name: str | None = None
+        self.is_trained = False
+        self.peers = Peers()
+        self.scores: Scores = {}
+        self._metric: list[Metric] = []  # In a list, so that it is no part of the saved model.
+
+    # What a method provides
+
+    @abstractmethod
+    def build(self) -> None:
+        """Create every tensor, from `hparams`, `schema` and `chosen` alone."""
+
+    @abstractmethod
+    def plan(self, data: TaskDataModule) -> Plan:
+        """How to batch the training data. Raises if it cannot be learned from."""
+
+    @abstractmethod
+    def metric(self, data: TaskDataModule, split: Split) -> Metric:
+        """A new metric, whose `compute` gives named scores."""
+
+    @abstractmethod
+    def outputs(self, batch: Batch) -> tuple[torch.Tensor, ...]:
+        """What the metric's `update` takes."""
+
+    @abstractmethod
+    def infer(self, item: Any) -> Result:
+        """The prediction for one input."""
+
+    @abstractmethod
+    def hub_task(self) -> str:
+        """The Hub's `pipeline_tag` for this model."""
+
+    @abstractmethod
+    def example_data(self) -> str:
+        """Training data as the card's example writes it in Python."""
+
+    def choose(self, data: TaskDataModule) -> None:
+        """Before a new model is built: put in `chosen` the sizes that depend on the data."""
+
+    def extend(self, schema: Schema) -> None:
+        """Before fine-tuning on data with another schema (new labels, say): make room for it."""
+        raise InputError(f"the data's columns are not this model's, and {self.method} cannot add any; train a new one")
+
+    # Shared behaviour
+
+    def set(self, **settings: Any) -> None:
+        check_ranges({**self.hparams, **plain(settings)}, self.ranges)
+        self.hparams.update(plain(settings))
+        self._hparams_initial = dict(self.hparams)
+
+    def describe(self) -> dict[str, Any]:
+        parts = {"settings": self.hparams, "schema": self.schema, "chosen": self.chosen, "record": self.record}
+        return {"method": self.method, **plain(parts)}
+
+    def restore(self, config: dict[str, Any]) -> None:
+        """Become the model that `describe` described, ready for its tensors."""
+        self.schema, self.chosen, self.record = config["schema"], config["chosen"], config["record"]
+        self.build()
+        self.is_trained = True
+
+    def require_trained(self) -> None:
+        if not self.is_trained:
+            raise InputError(f"this {self.method} model is not trained: fit it, or get one from zoo.load")
+
+    @property
+    def data(self) -> TaskDataModule:
+        attached = self.trainer.datamodule  # type: ignore[attr-defined]
+        if attached is None:
+            raise InputError(f"give the Trainer a {self.task.__name__}: a model takes its sizes from it")
+        return data_module(self.task, attached, {})
+
+    @torch.no_grad()
+    def score(self, metric: Metric, batches: Iterable[Batch]) -> Scores:
+        self.eval()
+        metric = self._placed(metric)
+        for batch in batches:
+            metric.update(*self.outputs(batch.to(self.device)))
+        return _floats(metric)
+
+    def finish(self) -> None:
+        """End the fit after this epoch."""
+        self.run["done"] = self.trainer.should_stop = True
+
+    def note(self, scores: Scores, measured_on: str) -> None:
+        self.record |= {"metrics": scores, "measured_on": measured_on}
+
+    def _placed(self, metric: Metric) -> Metric:
+        metric._to_sync = self.peers.count > 1
+        return metric.to(self.device)
+
+    # Lightning's hooks
+
+    def setup(self, stage: str) -> None:
+        data = self.data
+        data.follow(self.schema if self.is_trained else None)
+        self.peers = Peers(self.trainer.world_size)
+        if stage == "fit":
+            self._prepare(data)
+        if stage in ("fit", "validate"):
+            data.plan = self.plan(data)
+
+    def _prepare(self, data: TaskDataModule) -> None:
+        schema = data.schema
+        self.run = {"tuning": self.is_trained, "examples": len(data.examples("train"))}
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.hparams["seed"])
+            if not self.is_trained:
+                self.schema, self.chosen = schema, {}
+                self.choose(data)
+                self.build()
+            elif schema != self.schema:
+                self.extend(schema)
+                self.schema = schema
+        self.train()
+
+    def on_fit_start(self) -> None:
+        if "started" not in self.run:
+            earlier = (
+                [{"name": self.name, "data": self.record["data"]}, *self.record["bases"]] if self.is_trained else []
+            )
+            self.record = {"data": asdict(self.data.provenance), "bases": earlier, "metrics": {}, "measured_on": ""}
+            self.name = None
+
+    def on_train_start(self) -> None:
+        self.run["started"] = True
+        self.trainer.should_stop = self.run.get("done", False)
+
+    def on_fit_end(self) -> None:
+        self.is_trained, self.run = True, {}
+        self.eval()
+
+    def teardown(self, stage: str) -> None:
+        self.peers = Peers()
+
+    def on_validation_epoch_start(self) -> None:
+        held_out = len(self.data.training_split()[1])
+        self._metric = [self._placed(self.metric(self.data, "train"))] if held_out else []
+
+    def on_test_epoch_start(self) -> None:
+        self.require_trained()
+        self._metric = [self._placed(self.metric(self.data, "test"))]
+
+    def validation_step(self, batch: Batch) -> None:
+        for metric in self._metric:
+            metric.update(*self.outputs(batch))
+
+    def test_step(self, batch: Batch) -> None:
+        self.validation_step(batch)
+
+    def on_validation_epoch_end(self) -> None:
+        self.scores = _floats(self._metric.pop()) if self._metric else {}
+        self.log_scores(self.scores, "val/")
+
+    def on_test_epoch_end(self) -> None:
+        self.scores = _floats(self._metric.pop())
+        self.log_scores(self.scores)
+
+    def log_scores(self, scores: Scores, prefix: str = "") -> None:
+        self.log_dict({prefix + name: value for name, value in scores.items()}, sync_dist=True, reduce_fx="max")
+
+    def predict_step(self, item: Input) -> Result | InputError:
+        """An input that could not be read gives its error, so that the others are still predicted."""
+        return item.content if isinstance(item.content, InputError) else self.infer(item.content)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["zoo"] = {**self.describe(), "run": self.run}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        saved, resuming = checkpoint["zoo"], self._trainer is not None and self.trainer.state.fn == "fit"
+        if resuming:
+            now = {**self.describe(), "examples": self.run["examples"]}
+            before = {**saved, "examples": saved["run"].get("examples", now["examples"])}
+            if changed := [part for part in ("method", "settings", "schema", "examples") if before[part] != now[part]]:
+                cause = "data" if changed[0] in ("schema", "examples") else changed[0]
+                raise InputError(f"cannot resume: the interrupted run had other {cause}")
+        with torch.random.fork_rng(devices=[]):
+            self.restore(saved)
+        if resuming:
+            self.run = saved["run"] or {**self.run, "started": True, "done": True}
+            self.is_trained = self.run["tuning"]
+            self.data.plan = self.plan(self.data)
+        elif self._trainer is not None:
+            self.data.follow(self.schema)
+
+
+def _floats(metric: Metric) -> Scores:
+    return {name: float(value) for name, value in metric.compute().items()}

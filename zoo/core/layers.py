@@ -1,0 +1,76 @@
+"""Layers that several families use."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import nn
+
+from datamodules.base import Schema
+from zoo.core.peers import Draws, Peers
+
+
+class Input(nn.Module):
+    """Standardises a view's rows and, in training, perturbs them as another speaker or microphone would."""
+
+    mean: torch.Tensor
+    scale: torch.Tensor
+
+    def __init__(self, view: Schema) -> None:
+        super().__init__()
+        self.span, self.frame, self.statics = view["span"], view["width"], view["statics"]
+        self.width = self.span * self.frame
+        self.register_buffer("mean", torch.zeros(self.width, dtype=torch.float64))
+        self.register_buffer("scale", torch.ones(self.width, dtype=torch.float64))
+
+    def measure(self, batches: Iterable[torch.Tensor], first: torch.Tensor, peers: Peers) -> None:
+        """Set the statistics. Sums are taken around the row `first`, so a large offset costs no precision."""
+        origin, sums = first.to(self.mean), self.mean.new_zeros(3, self.width)
+        for rows in batches:
+            centred = rows.to(self.mean) - origin
+            sums[0] += len(rows)
+            sums[1] += centred.sum(0)
+            sums[2] += centred.square().sum(0)
+        count, total, squares = peers.sum(sums)
+        deviation = (squares / count - (total / count) ** 2).clamp(min=0).sqrt()
+        self.mean, self.scale = origin + total / count, torch.where(deviation > 0, deviation, 1)
+
+    def forward(self, rows: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+        return (rows - self.mean).div_(self.scale).to(dtype)
+
+    def perturb(self, rows: torch.Tensor, draws: Draws, noise: float, offset: float, gain: float = 0) -> torch.Tensor:
+        """Add noise to standardised rows. A window of frames also gets one gain and one offset per static feature."""
+        if self.statics:
+            frames = rows.view(len(rows), self.width // self.statics, self.statics)
+            frames = frames * (gain * draws.normal(1, self.statics)).exp() if gain else frames.clone()
+            frames[:, :: self.frame // self.statics] += offset * draws.normal(1, self.statics)
+            rows = frames.flatten(1)
+        return rows + noise * draws.normal(self.width) if noise else rows
+
+
+class BatchNorm(nn.Module):
+    """Batch normalisation over the whole batch, however it is shared. Torch's own refuses to sync on a CPU."""
+
+    running_mean: torch.Tensor
+    running_var: torch.Tensor
+    momentum, epsilon = 0.2, 1e-5
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+        self.register_buffer("running_mean", torch.zeros(width))
+        self.register_buffer("running_var", torch.ones(width))
+
+    def forward(self, rows: torch.Tensor, peers: Peers) -> torch.Tensor:
+        if not self.training or peers.count == 1:
+            statistics = (self.running_mean, self.running_var)
+            return nn.functional.batch_norm(
+                rows, *statistics, self.weight, self.bias, self.training, self.momentum, self.epsilon
+            )
+        rows = rows.to(self.weight)
+        total, count = peers.sum(torch.stack([rows.sum(0), torch.full_like(self.bias, len(rows))]))
+        centred = rows - total / count
+        squares = peers.sum(centred.square().sum(0))
+        with torch.no_grad():
+            self.running_mean.lerp_(total / count, self.momentum)
+            self.running_var.lerp_(squares / (count - 1), self.momentum)
+        return torch.addcmul(self.bias, centred, self.weight * (squares / count + self.epsilon).rsqrt())

@@ -1,0 +1,51 @@
+"""One loader for bundled names, folders and the Hub."""
+
+import os
+import re
+from pathlib import Path
+
+import torch
+
+from datamodules.errors import InputError, nearest, reading
+from zoo.core import hub, storage
+from zoo.core.catalogue import bundled, method_class
+from zoo.core.module import ZooModule
+
+_REPO = re.compile(r"(hf://)?(\w[\w.-]*/\w[\w.-]*)", re.ASCII)
+
+
+def load(model: str | os.PathLike[str], revision: str | None = None) -> ZooModule:
+    """Open a trained model.
+
+    Args:
+        model: A folder, a bundled name (see `zoo list`), or `owner/repo` on the Hugging Face Hub.
+            If a local folder is called `owner`, write `hf://owner/repo`.
+        revision: A branch, tag or commit of a Hub repository.
+    """
+    path, name = Path(model).expanduser(), model if isinstance(model, str) else ""
+    repo = _REPO.fullmatch(name)
+    if repo and (repo[1] or not path.parent.is_dir()):
+        return _open(hub.download(repo[2], revision), repo[2])
+    if revision is not None:
+        raise InputError(f"{model}: only a model on the Hub has revisions")
+    if (path / storage.CONFIG).is_file():
+        return _open(path, path.resolve().name)
+    if name in bundled():
+        return _open(bundled()[name], name)
+    if path.exists():
+        raise InputError(f"{model}: not a model; a model is a folder with {storage.CONFIG} and {storage.WEIGHTS}")
+    neighbours = [str(config.parent) for config in path.parent.glob(f"*/{storage.CONFIG}")]
+    on_hub = f" For the Hub's model of that name, write hf://{name}." if repo else ""
+    raise InputError(f"model {model} not found. {nearest(str(model), [*bundled(), *neighbours])}{on_hub}")
+
+
+def _open(folder: Path, name: str) -> ZooModule:
+    config = storage.read_config(folder)
+    with reading(folder / storage.CONFIG):
+        model: ZooModule = method_class(config["method"])(**config["settings"])
+        # The meta device holds no memory, so a config cannot claim more than its weights file fills.
+        with torch.device("meta"):
+            model.restore(config)
+    model.load_state_dict(storage.read_tensors(folder, config, model.state_dict()), assign=True)
+    model.name = name
+    return model.eval()

@@ -1,0 +1,200 @@
+"""The base of the models that learn by gradient: their schedule, early stopping and regularised fine-tuning."""
+
+import copy
+import math
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from datamodules.base import TaskDataModule
+from datamodules.batches import Batch, Plan
+from datamodules.errors import InputError
+from zoo.core.hooks import Scores
+from zoo.core.module import ZooModule
+
+FROZEN = "frozen"  # The strength at which no weight moves.
+_LEAST_STEPS = 10  # An epoch on little data passes over it several times.
+_MANY_EXAMPLES = 10_000
+_WARM_UP_STEPS = 20
+_PATIENCE = 3
+_DROPS, _DROP = 2, 0.25
+_TUNING_PASSES, _TUNING_EPOCH = 10, 20
+_TRIAL_STEPS = 60
+
+
+class Network(ZooModule):
+    """Settings that each subclass has: `batch_size`, `learning_rate`, `weight_decay`, `strength` and `seed`.
+
+    A new model holds out a part of its data. When the score there stalls, the best weights come back and the
+    rate drops; at the third stall, training ends.
+
+    Fine-tuning adds `strength / 2` times the squared distance from the old weights to the loss, and takes a
+    set number of steps on all the new data. Short trials, scored on held-out parts of it, choose the strength.
+    """
+
+    ranges: ClassVar = ZooModule.ranges | {
+        "batch_size": (1, 10**9),
+        "learning_rate": (0.0, 1.0),
+        "weight_decay": (0.0, 100.0),
+        "strength": (0.0, 1e6),
+    }
+    strengths: ClassVar[tuple[float, ...]]  # The candidates. The middle one serves when nothing can be held out.
+    tuning_rate: ClassVar[float] = 1.0  # A factor on `learning_rate`.
+    least_gain: ClassVar[float] = 0.002  # A smaller rise in `merit` is a stall.
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> torch.Tensor:
+        """The loss of the whole batch, the same on every process (see `Peers`)."""
+
+    @abstractmethod
+    def merit(self, scores: Scores) -> float:
+        """The score that decides; higher is better."""
+
+    @abstractmethod
+    def begin(self, data: TaskDataModule, index: np.ndarray) -> None:
+        """Before the first step, on the examples `index`: set what needs no gradient, such as input statistics."""
+
+    def calibrate(self, data: TaskDataModule, index: np.ndarray) -> None:
+        """After weights have changed and before scoring: fit what follows from them in closed form."""
+
+    def is_new(self, parameter: str) -> bool:
+        """Whether `extend` made this parameter, so that it has no old value to stay near."""
+        return False
+
+    def plan(self, data: TaskDataModule) -> Plan:
+        count, size, seed = len(data.examples("train")), self.hparams["batch_size"], self.hparams["seed"]
+        if self.run.get("tuning"):
+            return Plan(size, _TUNING_EPOCH, 0, seed)
+        parts = 10 if count > _MANY_EXAMPLES else 5
+        return Plan(size, max(_LEAST_STEPS, len(data.examples("train").split(0, parts)[0]) // size), parts, seed)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        decay = 0 if self.run["tuning"] else self.hparams["weight_decay"]
+        return torch.optim.AdamW(self.parameters(), self.hparams["learning_rate"], weight_decay=decay, fused=True)
+
+    def on_train_start(self) -> None:
+        if "started" not in self.run:
+            data = self.data
+            index = data.training_split()[0]
+            if self.run["tuning"]:
+                self._choose_strength(data)
+                self.run["done"] = self.chosen["strength"] == FROZEN
+            else:
+                self.run |= {"merit": -math.inf, "mark": -math.inf, "stalled": 0, "drops": 0}
+            self.run["steps"] = self._steps_without_validation(len(index))
+            with torch.no_grad():
+                self.begin(data, index)
+            self.train()
+        self._losses: list[torch.Tensor] = []
+        super().on_train_start()
+
+    def training_step(self, batch: Batch) -> torch.Tensor:
+        loss = self._objective(batch, self.global_step, self.trainer.optimizers[0])
+        self._losses.append(loss.detach())
+        return loss
+
+    def on_validation_epoch_start(self) -> None:
+        super().on_validation_epoch_start()
+        if self._metric and self._is_fitting:
+            self._calibrate()
+
+    def on_validation_epoch_end(self) -> None:
+        super().on_validation_epoch_end()
+        if self.scores and self._is_fitting:
+            self._review(self.merit(self.scores))
+
+    def on_train_epoch_end(self) -> None:
+        self.log_scores({"loss": float(torch.stack(self._losses).mean())}, "train/")
+        self._losses.clear()
+        if "best" not in self.run and self.global_step >= self.run["steps"]:
+            self.finish()
+
+    def on_train_end(self) -> None:
+        if "best" in self.run:
+            self.load_state_dict(self.run["best"])
+        else:
+            self._calibrate()
+        if not all(tensor.isfinite().all() for tensor in self.state_dict().values()):
+            raise InputError("training diverged; lower learning_rate")
+
+    @property
+    def _is_fitting(self) -> bool:
+        return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
+
+    @torch.no_grad()
+    def _calibrate(self) -> None:
+        self.eval().calibrate(self.data, self.data.training_split()[0])
+
+    def _objective(self, batch: Batch, step: int, optimizer: torch.optim.Optimizer) -> torch.Tensor:
+        """Set the learning rate for `step`, and return the loss with any pull toward the old weights."""
+        if self.run["tuning"]:
+            rate = self.tuning_rate * (1 + math.cos(math.pi * min(1, step / self.run["steps"]))) / 2
+        else:
+            rate = min(1, (step + 1) / _WARM_UP_STEPS) * _DROP ** self.run["drops"]
+        optimizer.param_groups[0]["lr"] = self.hparams["learning_rate"] * rate
+        loss = self.loss(batch)
+        for name, old in self.run.get("prior", {}).items():
+            distance = torch.nn.functional.mse_loss(self.get_parameter(name), old.to(self.device), reduction="sum")
+            loss = loss + self.chosen["strength"] / 2 * distance
+        return loss
+
+    def _review(self, merit: float) -> None:
+        run = self.run
+        if merit > run["merit"]:
+            run |= {"merit": merit, "best": copy.deepcopy(self.state_dict())}
+            self.note(self.scores, "the held-out part of the training data, which also chose when to stop")
+        gained = merit > run["mark"] + self.least_gain
+        run |= {"mark": merit, "stalled": 0} if gained else {"stalled": run["stalled"] + 1}
+        if run["stalled"] >= (_PATIENCE if run["drops"] == 0 else _PATIENCE - 1):
+            self.load_state_dict(run.get("best", self.state_dict()))
+            run |= {"stalled": 0, "drops": run["drops"] + 1}
+            if run["drops"] > _DROPS:
+                self.finish()
+
+    def _steps_without_validation(self, count: int) -> int:
+        steps = max(100, _TUNING_PASSES * count // self.hparams["batch_size"])
+        return -(-steps // _TUNING_EPOCH) * _TUNING_EPOCH
+
+    def _choose_strength(self, data: TaskDataModule) -> None:
+        """Set the prior and the strength, and record the held-out scores before and after."""
+        named = self.named_parameters()
+        self.run["prior"] = {name: value.detach().clone() for name, value in named if not self.is_new(name)}
+        examples = data.examples("train")
+        parts, tried = (5, 1) if len(examples) > _MANY_EXAMPLES // 5 else (3, 3)
+        splits = [split for part in range(tried) if all(map(len, split := examples.split(part, parts)))]
+        if self.hparams["strength"] is not None or not splits:
+            given = self.hparams["strength"]
+            self.chosen["strength"] = self.strengths[len(self.strengths) // 2] if given is None else given
+            return
+        trials = {each: [self._trial(data, each, train) for train, _ in splits] for each in (FROZEN, *self.strengths)}
+        scores = {each: self._held_out(data, models, splits) for each, models in trials.items()}
+        best = self.chosen["strength"] = max(scores, key=lambda each: self.merit(scores[each]))
+        self.record["before"] = self._held_out(data, [self] * len(splits), splits)
+        self.note(scores[best], "held-out parts of the fine-tuning data, in the short trials that chose the strength")
+
+    def _trial(self, data: TaskDataModule, strength: Any, index: np.ndarray) -> "Network":
+        """A copy fine-tuned briefly on the examples `index`, without a Trainer."""
+        trial = copy.deepcopy(self, {id(self.run["prior"]): self.run["prior"]})
+        trial.chosen["strength"], trial.run["steps"] = strength, _TRIAL_STEPS
+        with torch.no_grad():
+            trial.begin(data, index)
+        optimizer = trial.train().configure_optimizers()
+        plan = Plan(self.hparams["batch_size"], _TRIAL_STEPS, seed=self.hparams["seed"])
+        for step, batch in enumerate(() if strength == FROZEN else data.batches(index, plan)):
+            optimizer.zero_grad()
+            trial._objective(batch.to(self.device), step, optimizer).backward()
+            for parameter in trial.parameters() if self.peers.count > 1 else ():
+                parameter.grad = self.peers.sum(parameter.grad) / self.peers.count  # type: ignore[arg-type]
+            optimizer.step()
+        with torch.no_grad():
+            trial.eval().calibrate(data, index)
+        return trial
+
+    def _held_out(self, data: TaskDataModule, models: list["Network"], splits: list[Any]) -> Scores:
+        """Each model's scores on its split's held-out part, averaged by size."""
+        pairs = zip(models, splits, strict=True)
+        scores = [model.score(self.metric(data, "train"), data.batches(held)) for model, (_, held) in pairs]
+        sizes = [len(held) for _, held in splits]
+        return {name: float(np.average([each[name] for each in scores], weights=sizes)) for name in scores[0]}

@@ -1,0 +1,110 @@
+"""A saved model: `config.json`, `model.safetensors` and a card. Nothing in them is imported or run."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from datamodules.errors import InputError, listed, reading
+from datamodules.files import atomic, read_text, write_text
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, CARD = FILES = ("config.json", "model.safetensors", "README.md")
+_PREVIOUS = ".previous.safetensors"
+_PARTS = {"method": str, "weights_sha256": str, "settings": dict, "schema": dict, "chosen": dict, "record": dict}
+_LARGEST_CONFIG = 64 << 20
+
+Config = dict[str, Any]
+Tensors = Mapping[str, torch.Tensor]
+
+
+def save(folder: Path, config: Config, tensors: Tensors, card: str) -> None:
+    """Write a model so that, wherever this stops, the folder holds the whole old model or the whole new one.
+
+    Replacing the config is the moment of change. Until then the old weights wait under another name,
+    where `read_tensors` finds them by the hash in the old config.
+    """
+    check_writable(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    content = safetensors.torch.save({name: _packed(tensor) for name, tensor in tensors.items()})
+    config = {"format_version": FORMAT_VERSION, **config, "weights_sha256": hashlib.sha256(content).hexdigest()}
+    text = json.dumps(config, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+    with atomic(folder / CONFIG) as new_config, atomic(folder / WEIGHTS) as new_weights:
+        _write_through(new_config, text.encode())
+        _write_through(new_weights, content)
+        if (folder / CONFIG).exists() and _matches(folder / WEIGHTS, read_config(folder)):
+            (folder / WEIGHTS).replace(folder / _PREVIOUS)
+    write_text(folder / CARD, card)
+    (folder / _PREVIOUS).unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder in which saving would replace files that are not a model's."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file; a model is saved in a folder")
+    if taken := [name for name in FILES if (folder / name).exists()]:
+        try:
+            read_config(folder)
+        except InputError as error:
+            raise InputError(f"{folder}: holds {listed(taken)}, but not a zoo model; choose another folder") from error
+
+
+def read_config(folder: Path) -> Config:
+    path = folder / CONFIG
+    with reading(path):
+        if path.stat().st_size > _LARGEST_CONFIG:
+            raise InputError(f"{path}: larger than the limit of {_LARGEST_CONFIG >> 20} MiB")
+        config = json.loads(read_text(path))
+    if not isinstance(config, dict) or "format_version" not in config:
+        raise InputError(f"{path}: not the config of a zoo model")
+    if config["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format version {config['format_version']}, but this release reads {FORMAT_VERSION}; "
+            "upgrade speech-zoo"
+        )
+    if wrong := [part for part, kind in _PARTS.items() if not isinstance(config.get(part), kind)]:
+        raise InputError(f"{path}: {listed(wrong)} missing or damaged")
+    return config
+
+
+def read_tensors(folder: Path, config: Config, expected: Tensors) -> dict[str, torch.Tensor]:
+    """The saved tensors, on the CPU, if they have exactly the names and shapes of `expected`."""
+    path = folder / (_PREVIOUS if _matches(folder / _PREVIOUS, config) else WEIGHTS)
+    with reading(path):
+        content = path.read_bytes()
+        tensors = safetensors.torch.load(content)
+    faults = {
+        "missing": expected.keys() - tensors.keys(),
+        "unexpected": tensors.keys() - expected.keys(),
+        "wrong shape": {
+            name for name in tensors.keys() & expected.keys() if tensors[name].shape != expected[name].shape
+        },
+    }
+    if any(faults.values()):
+        found = "; ".join(f"{kind}: {listed(sorted(names), 4)}" for kind, names in faults.items() if names)
+        raise InputError(f"{path}: not the weights of this {config['method']} model ({found})")
+    if hashlib.sha256(content).hexdigest() != config["weights_sha256"]:
+        raise InputError(f"{path}: damaged, or another model's: its SHA-256 is not the one in {CONFIG}")
+    return {name: tensor.float() if tensor.dtype == torch.float16 else tensor for name, tensor in tensors.items()}
+
+
+def _packed(tensor: torch.Tensor) -> torch.Tensor:
+    """A copy with storage of its own, in float16 if that loses nothing."""
+    tensor = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+    return tensor.half() if tensor.dtype == torch.float32 and torch.equal(tensor.half().float(), tensor) else tensor
+
+
+def _matches(path: Path, config: Config) -> bool:
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == config["weights_sha256"]
+
+
+def _write_through(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

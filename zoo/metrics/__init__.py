@@ -1,0 +1,1 @@
+"""The torchmetrics that validation, `evaluate` and `reproduce` all use."""

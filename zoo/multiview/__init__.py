@@ -1,0 +1,1 @@
+"""Representations learned from two views of the same things."""

@@ -1,0 +1,1 @@
+"""Benchmarks and bundled checkpoints, made again from their recipes."""

@@ -1,0 +1,37 @@
+"""What a user asks of `zoo reproduce`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from zoo.core.catalogue import method_class
+from zoo.core.options import data_class
+
+Recipe = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """`overrides` gives the user's options for the section `model` or `data`, for the class that takes them."""
+
+    out: Path = Path("runs")
+    quick: bool = False
+    seeds: int | None = None
+    first_seed: int = 0
+    wandb: bool = False
+    trainer: dict[str, Any] = field(default_factory=dict)
+    overrides: Callable[[str, type], dict[str, Any]] = lambda *_: {}
+
+    def folder(self, recipe: Recipe) -> Path:
+        return self.out / (recipe["name"] + "-quick" * self.quick)
+
+    def corpus(self, recipe: Recipe, method: str) -> tuple[Any, dict[str, Any]]:
+        """The data module's class, and its options."""
+        cls = data_class(method_class(method).task, recipe["corpus"])
+        return cls, recipe.get("data", {}) | self.overrides("data", cls)
+
+    def fitting(self, row: Recipe) -> dict[str, Any]:
+        """The options of `fit`: the model's settings and the Trainer's."""
+        settings = row.get("model", {}) | self.overrides("model", method_class(row["method"]))
+        return settings | ({"max_epochs": 2} if self.quick else {}) | self.trainer | row.get("trainer", {})

@@ -1,0 +1,1 @@
+"""What `predict` returns, with its files and plots."""
