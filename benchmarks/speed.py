@@ -73,7 +73,7 @@ def saved(data: tuple[np.ndarray, ...]) -> list[str]:
 def start() -> None:
     """Whole processes, with the interpreter's start-up."""
     samples = PACKAGE / "samples"
-    commands = {
+    commands: dict[str, list[Any]] = {
         "zoo --help": ["-m", "zoo", "--help"],
         "zoo list": ["-m", "zoo", "list"],
         "import lightning": ["-c", "import lightning"],
@@ -161,9 +161,7 @@ def _peer_dcca(data: Any, test: Any, hidden: list[int], goal: float, limit: floa
         return torch.nn.Sequential(*layers, torch.nn.Linear(width, 10))
 
     def score() -> float:
-        train_codes, test_codes = (
-            tuple(peer([torch.from_numpy(view[:10_000]) for view in part])) for part in (data, test)
-        )
+        train_codes, test_codes = (tuple(peer([torch.from_numpy(x[:10_000]) for x in part])) for part in (data, test))
         return zoo.CCA(10, ridge=0).fit(train_codes).evaluate(test_codes)["total_correlation"]
 
     torch.manual_seed(0)
@@ -186,11 +184,8 @@ def mlp() -> None:
         model, peer = zoo.MLP().fit(data), MLPClassifier((256,), early_stopping=True, random_state=0)
         show(f"mlp fit {rows} x 182", **times, error=model.evaluate(test)["frame_error"])
         show("", **{"scikit-learn": seconds(partial(peer.fit, *data), 1), "error": 100 * (1 - peer.score(*test))})
-        predict = {
-            "predict": seconds(partial(model.predict, x)),
-            "scikit-learn": seconds(partial(peer.predict_proba, x)),
-        }
-        show("", finetune=seconds(partial(model.finetune, test), 1), **predict)
+        ours, theirs = seconds(partial(model.predict, x)), seconds(partial(peer.predict_proba, x))
+        show("", finetune=seconds(partial(model.finetune, test), 1), predict=ours, **{"scikit-learn": theirs})
 
 
 if __name__ == "__main__":

@@ -35,12 +35,15 @@ class Rows:
         return len(self.values if self.windows is None else self.windows)
 
     def take(self, index: np.ndarray) -> torch.Tensor:
-        if self.windows is None:
-            rows = self.values[index]
+        """The tensor may share the user's memory, so it must not be changed in place."""
+        if self.windows is not None:
+            rows = self.values.take(self.windows[index, None] + np.arange(self.span), axis=0)
+        elif len(index) and (np.diff(index) == 1).all():
+            rows = self.values[index[0] : index[-1] + 1]
         else:
-            rows = self.values[self.windows[index, None] + np.arange(self.span)]
+            rows = self.values[index]
         single = rows.dtype.itemsize <= 2 or rows.dtype == np.float32
-        rows = np.ascontiguousarray(rows, np.float32 if single else np.float64)
+        rows = np.require(rows, np.float32 if single else np.float64, ["C", "W", "E"])
         return torch.from_numpy(rows.reshape(len(index), self.span * self.values.shape[1]))
 
 

@@ -62,7 +62,7 @@ def test_front_end_options(command, vowels):
         ("train cca x y --out m --model.latent_dims 2", "Did you mean latent_dim"),
         ("train cca x y --out m --model.latent_dim two", "latent_dim"),
         ("train cca x y --out m --model.latent_dim 0", "from 1 to"),
-        ("train cca x y --out m --trainer.accelerator abacus", "abacus"),
+        ("predict cca-xrmb a.wav --trainer.accelerator abacus", "abacus"),
         ("train cca x y --out m --config none.yaml", "none.yaml"),
         ("train cca x y --out a.wav", "is a file"),
         ("train cca a.wav --out m", "no track file"),

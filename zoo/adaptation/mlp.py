@@ -32,7 +32,7 @@ class MLP(Classifier, Network):
     Args:
         hidden: The widths of the hidden layers.
         noise: Of the inputs in training, in standard deviations; by default 0.7 for audio and 0.1 for tables.
-        batch_size: Over all processes.
+        batch_size: Over all processes; by default 128, rising to 1,024 on much data.
         learning_rate: AdamW's, at its highest.
         weight_decay: AdamW's, for a new model.
         strength: In fine-tuning, the pull toward the old weights; by default, chosen on held-out new tokens.
@@ -49,7 +49,7 @@ class MLP(Classifier, Network):
         self,
         hidden: Sequence[int] = (256,),
         noise: float | None = None,
-        batch_size: int = 128,
+        batch_size: int | None = None,
         learning_rate: float = 3e-3,
         weight_decay: float = 0.01,
         strength: float | None = None,
@@ -60,7 +60,9 @@ class MLP(Classifier, Network):
     def build(self) -> None:
         self.input = Input(self.schema["view"])
         widths = [self.input.width, *self.hparams["hidden"]]
-        self.body = nn.Sequential(*(part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU())))
+        self.body = nn.Sequential(
+            *(part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU(inplace=True)))
+        )
         self.head = nn.Linear(widths[-1], len(self.labels))
         self.register_buffer("class_means", torch.zeros(len(self.labels), self.input.width))
 

@@ -35,16 +35,16 @@ class Input(nn.Module):
         self.mean, self.scale = origin + total / count, torch.where(deviation > 0, deviation, 1)
 
     def forward(self, rows: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-        return (rows - self.mean).div_(self.scale).to(dtype)
+        return (rows - self.mean.to(rows)).div_(self.scale.to(rows)).to(dtype)
 
     def perturb(self, rows: torch.Tensor, draws: Draws, noise: float, offset: float, gain: float = 0) -> torch.Tensor:
         """Add noise to standardised rows. A window of frames also gets one gain and one offset per static feature."""
         if self.statics:
             frames = rows.view(len(rows), self.width // self.statics, self.statics)
-            frames = frames * (gain * draws.normal(1, self.statics)).exp() if gain else frames.clone()
-            frames[:, :: self.frame // self.statics] += offset * draws.normal(1, self.statics)
+            frames = frames * (gain * draws.noise(1, self.statics)).exp() if gain else frames.clone()
+            frames[:, :: self.frame // self.statics] += offset * draws.noise(1, self.statics)
             rows = frames.flatten(1)
-        return rows + noise * draws.normal(self.width) if noise else rows
+        return rows.add(draws.noise(self.width), alpha=noise) if noise else rows
 
 
 class BatchNorm(nn.Module):

@@ -64,7 +64,8 @@ class Network(ZooModule):
         return False
 
     def plan(self, data: TaskDataModule) -> Plan:
-        count, size, seed = len(data.examples("train")), self.hparams["batch_size"], self.hparams["seed"]
+        count, seed = len(data.examples("train")), self.hparams["seed"]
+        size = self.hparams["batch_size"] or min(1024, max(128, count // 80))
         if self.run.get("tuning"):
             return Plan(size, _TUNING_EPOCH, 0, seed)
         parts = 10 if count > _MANY_EXAMPLES else 5
@@ -154,7 +155,7 @@ class Network(ZooModule):
                 self.finish()
 
     def _steps_without_validation(self, count: int) -> int:
-        steps = max(100, _TUNING_PASSES * count // self.hparams["batch_size"])
+        steps = max(100, _TUNING_PASSES * count // self.data.plan.size)
         return -(-steps // _TUNING_EPOCH) * _TUNING_EPOCH
 
     def _choose_strength(self, data: TaskDataModule) -> None:
@@ -181,7 +182,7 @@ class Network(ZooModule):
         with torch.no_grad():
             trial.begin(data, index)
         optimizer = trial.train().configure_optimizers()
-        plan = Plan(self.hparams["batch_size"], _TRIAL_STEPS, seed=self.hparams["seed"])
+        plan = Plan(data.plan.size, _TRIAL_STEPS, seed=self.hparams["seed"])
         for step, batch in enumerate(() if strength == FROZEN else data.batches(index, plan)):
             optimizer.zero_grad()
             trial._objective(batch.to(self.device), step, optimizer).backward()

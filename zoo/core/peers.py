@@ -1,8 +1,11 @@
 """Sums and random numbers that do not depend on how many processes share a batch."""
 
+import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 import torch.distributed
 
@@ -41,12 +44,19 @@ class Draws:
     """Random numbers for a batch. They are drawn for all of it, and each process keeps its own rows."""
 
     def __init__(self, batch: Batch) -> None:
-        self.batch, self.device = batch, batch.folds.device
-        self.generator = torch.Generator(self.device).manual_seed(batch.seed)
+        self.batch, self.random = batch, np.random.default_rng(batch.seed)
 
-    def normal(self, *shape: int) -> torch.Tensor:
-        return torch.randn(self.batch.total, *shape, generator=self.generator, device=self.device)[self.batch.share]
+    def noise(self, *shape: int) -> torch.Tensor:
+        """Standard normal noise: a random stretch of a fixed pool, as fresh draws cost as much as a small network."""
+        count = self.batch.total * math.prod(shape)
+        pool = _pool(max(21, count.bit_length() + 1), self.batch.folds.device)
+        first = int(self.random.integers(len(pool) - count))
+        return pool[first : first + count].view(self.batch.total, *shape)[self.batch.share]
 
     def choice(self, options: torch.Tensor) -> torch.Tensor:
-        picks = torch.randint(len(options), (self.batch.total,), generator=self.generator, device=self.device)
-        return options[picks[self.batch.share]]
+        return options[self.random.integers(len(options), size=self.batch.total)[self.batch.share]]
+
+
+@lru_cache(maxsize=4)
+def _pool(bits: int, device: torch.device) -> torch.Tensor:
+    return torch.randn(1 << bits, generator=torch.Generator().manual_seed(0)).to(device)

@@ -12,6 +12,7 @@ from datamodules.base import TaskDataModule
 from datamodules.batches import Batch, Plan
 from datamodules.errors import InputError
 from datamodules.two_views import column_names
+from zoo.core.statistical import Statistical
 from zoo.multiview import algebra
 from zoo.multiview.base import USUAL_COMPONENTS, TwoViewModel
 from zoo.multiview.permutation import permutation_test
@@ -24,7 +25,7 @@ _STRENGTHS = (0.0, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 _TEST_ROWS = 3000
 
 
-class CCA(TwoViewModel):
+class CCA(TwoViewModel, Statistical):
     """Linear canonical correlation analysis (Hotelling 1936): the pairs of projections, one from each view,
     that correlate most while being uncorrelated with the earlier pairs.
 
@@ -52,7 +53,6 @@ class CCA(TwoViewModel):
         self, latent_dim: int | None = None, ridge: float | None = None, strength: float | None = None, seed: int = 0
     ) -> None:
         super().__init__()
-        self.automatic_optimization = False
 
     def choose(self, data: TaskDataModule) -> None:
         if max(self.widths) > MOST_COLUMNS:
@@ -63,7 +63,6 @@ class CCA(TwoViewModel):
 
     def build(self) -> None:
         size, components = sum(self.widths), self.chosen["latent_dim"]
-        # A parameter, though it gets no gradient, since DDP refuses a module without one.
         self.projection = nn.Parameter(torch.zeros(size, components, dtype=torch.float64))
         for name, shape in {"mean": (size,), "covariance": (size, size), "held_out": (components,)}.items():
             self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
@@ -130,22 +129,17 @@ class CCA(TwoViewModel):
         self.require_rows(data)
         return Plan()
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.SGD(self.parameters(), lr=0)
-
     def on_train_epoch_start(self) -> None:
         # Sums are taken around the first row, so that a large offset costs no precision.
         fields = self.data.examples("train").fields
         self._origin = torch.cat([field.take(np.arange(1))[0].to(self.mean) for field in fields])
         self._moments = self.mean.new_zeros(_FOLDS, len(self.mean) + 1, len(self.mean) + 1)
 
-    def training_step(self, batch: Batch, batch_idx: int) -> None:
+    def accumulate(self, batch: Batch) -> None:
         rows = algebra.with_ones(batch.fields[0], batch.fields[1], self._origin)
         folds, lengths = (batch.folds % _FOLDS).unique_consecutive(return_counts=True)
         for fold, run in zip(folds, rows.split(lengths.tolist()), strict=False):
             algebra.add_moments(self._moments[fold], run)
-        if batch_idx == 0:  # Lightning writes no checkpoint until an optimizer has stepped.
-            self.optimizers().step()  # type: ignore[union-attr]
 
     @torch.no_grad()
     def on_train_epoch_end(self) -> None:

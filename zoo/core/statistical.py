@@ -1,0 +1,34 @@
+"""The base of the models that learn from summed statistics, without gradients."""
+
+from abc import abstractmethod
+from typing import Any
+
+import torch
+
+from datamodules.batches import Batch
+from zoo.core.module import ZooModule
+
+
+class Statistical(ZooModule):
+    """A subclass sums over batches in `accumulate`, then over processes with `peers.sum`, and calls `finish` when done.
+
+    It needs one `nn.Parameter`, since DDP refuses a module without any. Running sums must not be buffers,
+    which DDP overwrites with the first process's.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+
+    @abstractmethod
+    def accumulate(self, batch: Batch) -> None: ...
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.SGD(self.parameters(), lr=0)
+
+    def training_step(self, batch: Batch, batch_idx: int) -> None:
+        with torch.no_grad():
+            self.accumulate(batch)
+        if batch_idx == 0:  # Lightning writes a checkpoint only if an optimizer has stepped since the last.
+            optimizer: Any = self.optimizers()
+            optimizer.step()
