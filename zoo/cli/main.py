@@ -1,13 +1,16 @@
 """The verbs and their fixed options. Nothing slow is imported until a verb needs it."""
 
 import argparse
+import gc
 import json
 import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from datamodules.errors import InputError
 from zoo.core.catalogue import METHODS, listing
@@ -29,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _list(args.json)
         args.dotted = dotted
         _log_to_stderr()
-        return getattr(import_module("zoo.cli.verbs"), args.verb)(args) or 0
+        return getattr(_verbs(), args.verb)(args) or 0
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
@@ -38,6 +41,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+@cache
+def _verbs() -> ModuleType:
+    """Importing Lightning makes a million lasting objects. Keeping the collector off them saves about a second."""
+    gc.disable()
+    try:
+        return import_module("zoo.cli.verbs")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
