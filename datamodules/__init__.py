@@ -15,7 +15,11 @@ _HOMES = {
     "SpeechDataModule": "speech",
     "TextDataModule": "text",
     "TwoViewDataModule": "two_views",
+    "ArcticDataModule": "corpora.arctic",
     "BrentDataModule": "corpora.brent",
+    "ChildesDataModule": "corpora.childes",
+    "MboshiDataModule": "corpora.mboshi",
+    "MboshiTextDataModule": "corpora.mboshi_text",
     "HillenbrandDataModule": "corpora.hillenbrand",
     "VJDataModule": "corpora.vj",
     "XRMBDataModule": "corpora.xrmb",
@@ -25,7 +29,10 @@ _HOMES = {
 
 # A corpus name stands for the first of its modules that serves the model's task.
 CORPORA = {
+    "arctic": ["ArcticDataModule"],
     "brent": ["BrentDataModule"],
+    "childes": ["ChildesDataModule"],
+    "mboshi": ["MboshiDataModule", "MboshiTextDataModule"],
     "hillenbrand": ["HillenbrandDataModule"],
     "vj": ["VJDataModule"],
     "xrmb": ["XRMBDataModule", "XRMBVowelsDataModule"],

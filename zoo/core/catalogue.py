@@ -21,6 +21,8 @@ class Method(NamedTuple):
 METHODS = {
     "cca": Method("zoo.multiview.cca", "CCA"),
     "dcca": Method("zoo.multiview.dcca", "DCCA"),
+    "adaptor-grammar": Method("zoo.discovery.adaptor_grammar", "AdaptorGrammar"),
+    "dphmm": Method("zoo.discovery.dphmm", "DPHMM"),
     "mlp": Method("zoo.adaptation.mlp", "MLP"),
 }
 

@@ -1,0 +1,1 @@
+"""Sounds, words and a lexicon from untranscribed speech or unsegmented text."""
