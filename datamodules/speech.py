@@ -1,25 +1,28 @@
 """The generic data module for untranscribed speech, whose units and words are to be found."""
 
+import io
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soundfile
 
 from datamodules import hub
 from datamodules.annotations import Interval, Tiers, read_intervals, read_textgrid
 from datamodules.base import Schema, Split, TaskDataModule
-from datamodules.errors import InputError, listed
+from datamodules.errors import InputError, listed, reading
 from datamodules.examples import Examples, Items, deal
 from datamodules.files import beside, find, is_path
-from datamodules.frontend import HOP, WINDOW, Frames, FrontEnd
+from datamodules.frontend import HOP, Frames, FrontEnd
 from datamodules.recordings import AUDIO_SUFFIXES, Recording, find_recordings
 from datamodules.tables import read_table
 
 GOLD_SUFFIXES = {"phones": ".phn", "words": ".wrd"}
+_MATRIX_LEVEL = 80.0  # In dB. A matrix does not say how loud its frames are, so all count as speech.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,23 @@ class Utterance:
 
     recording: Recording
     frames: Frames
+
+    @cached_property
+    def duration(self) -> float:
+        """Of the whole file, in seconds."""
+        return HOP * len(self.frames.values) if is_matrix(self.recording) else file_duration(self.recording)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        end = self.recording.end
+        return self.recording.start, self.duration if end is None else min(end, self.duration)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """Frame `i` lasts from `edges[i]` to `edges[i + 1]`: on a 10 ms grid, and together the whole span."""
+        start, end = self.span
+        steps = np.rint((self.frames.times[1:] - HOP / 2 - start) / HOP)
+        return np.concatenate([[start], np.round(start + HOP * steps, 6), [end]])
 
 
 class SpeechDataModule(TaskDataModule):
@@ -60,7 +80,7 @@ class SpeechDataModule(TaskDataModule):
 
     def _read(self, sources: Sequence[Any], split: Split) -> tuple[Examples, Schema]:
         recordings = _recordings(sources)
-        matrices = _is_matrix(recordings[0])
+        matrices = is_matrix(recordings[0])
         frames = [self._frames(each) for each in recordings] if matrices else self.front_end.read_all(recordings)
         widths = {each.values.shape[1]: recording.origin for each, recording in zip(frames, recordings, strict=True)}
         if len(widths) > 1:
@@ -82,11 +102,20 @@ class SpeechDataModule(TaskDataModule):
         return Utterance(recording, self._frames(recording))
 
     def _frames(self, recording: Recording) -> Frames:
-        if not _is_matrix(recording):
+        if not is_matrix(recording):
             return self.front_end(recording)
         table = read_table(recording.audio, recording.origin).finite()
         values = (table.arranged(None, self.followed["width"]) if self.followed else table).values
-        return Frames(values, np.zeros(len(values)), WINDOW / 2 + HOP * np.arange(len(values)))
+        return Frames(values, np.full(len(values), _MATRIX_LEVEL), HOP * (0.5 + np.arange(len(values))))
+
+
+def file_duration(recording: Recording) -> float:
+    """The seconds in the whole of a recording's audio, whichever stretch it stands for."""
+    audio = recording.audio
+    if isinstance(audio, np.ndarray):
+        return max(audio.shape) / recording.rate
+    with reading(recording.origin), io.BytesIO(audio) if isinstance(audio, bytes) else audio.open("rb") as stream:
+        return float(soundfile.info(stream).duration)
 
 
 def read_listings(paths: Sequence[Path]) -> dict[str, Tiers]:
@@ -109,7 +138,7 @@ def _recordings(sources: Sequence[Any]) -> list[Recording]:
     return find_recordings(flat, [".npy"] if matrices else AUDIO_SUFFIXES)
 
 
-def _is_matrix(recording: Recording) -> bool:
+def is_matrix(recording: Recording) -> bool:
     return isinstance(recording.audio, Path) and recording.audio.suffix.lower() == ".npy"
 
 

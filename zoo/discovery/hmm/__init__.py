@@ -1,0 +1,1 @@
+"""The numerical side of the DP-HMM, free of Lightning."""

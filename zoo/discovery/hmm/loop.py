@@ -1,0 +1,199 @@
+"""The phone loop: a Dirichlet process over left-to-right HMMs, and its variational inference."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from zoo.discovery.hmm import recursions
+from zoo.discovery.hmm.factors import Factor, Proportions
+from zoo.discovery.hmm.gaussians import Gaussians, expanded
+from zoo.discovery.hmm.observations import Observation
+
+PAUSE = 0  # The unit that stands for silence.
+_JITTER = 0.1
+
+
+@dataclass
+class Statistics:
+    """Expected counts, which add over recordings.
+
+    Attributes:
+        moments: For each Gaussian, the sums of its frames, of their squares and of ones.
+        transitions: The entries, stays and exits of each state, as (3, states, units).
+        log_weight: The log of the summed weight of all paths.
+    """
+
+    moments: Tensor
+    transitions: Tensor
+    log_weight: Tensor
+
+    @property
+    def frames(self) -> float:
+        return float(self.moments[:, -1].sum())
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Statistics":
+        """With `change` applied to each part, such as a sum over processes or a scaling."""
+        return Statistics(*(change(getattr(self, field.name)) for field in fields(self)))
+
+
+class PhoneLoop(nn.Module):
+    """The posterior over the model's parameters. Unit `PAUSE` is silence.
+
+    One step of inference is `decoder().accumulate` over some recordings, then `update`.
+
+    Args:
+        width: Features in a frame.
+        shared: How many leading features have one mean for all of a unit's states.
+        units: Where the stick-breaking prior is truncated.
+        states: States in a unit, and so its fewest frames.
+        components: Gaussians in a state.
+        concentration: Of the Dirichlet process.
+    """
+
+    deviation: Tensor
+
+    def __init__(
+        self, width: int, shared: int, units: int = 100, states: int = 3, components: int = 1, concentration: float = 1
+    ) -> None:
+        super().__init__()
+        self.units, self.states = units, states
+        self.register_buffer("deviation", torch.ones(width, dtype=torch.float64))
+        self.gaussians = Gaussians(components, states, units, width, shared)
+        self.sticks = Proportions((units - 1,), (1.0, concentration))
+        self.durations = Proportions((states, units), (1.0, 1.0))
+
+    @property
+    def factors(self) -> list[Factor]:
+        return [module for module in self.modules() if isinstance(module, Factor)]
+
+    def initialise(self, observations: Sequence[Observation], seed: int) -> None:
+        """Take the features' scale from `observations`, and start every unit near their mean."""
+        values = torch.cat([each.values for each in observations]).to(self.deviation)
+        deviation = values.square().mean(0).sqrt()
+        self.deviation.copy_(deviation.where(deviation > 1e-6 * deviation.max(), 1.0))
+        random = np.random.default_rng(seed)
+        for means in (self.gaussians.unit_means, self.gaussians.state_means):
+            noise = torch.from_numpy(random.normal(size=means.value.shape[:-1]))
+            means.value[..., 1] = _JITTER * noise
+        self.sticks.value[:, 1] = torch.arange(self.units - 1, 0, -1)
+
+    def adopt_posterior(self, strength: float = 1.0) -> None:
+        """Make the posterior the prior, counting the frames it has seen `strength` times."""
+        for factor in self.factors:
+            factor.prior.lerp_(factor.value, strength)
+
+    def decoder(self, scale: float = 1.0, dtype: torch.dtype = torch.float32) -> "Decoder":
+        """Inference under the present posterior, with the acoustic log-likelihoods times `scale`."""
+        return Decoder(self, scale, dtype)
+
+    def no_statistics(self) -> Statistics:
+        zeros = self.deviation.new_zeros
+        gaussians = int(np.prod(self.gaussians.shape))
+        return Statistics(zeros(gaussians, 2 * len(self.deviation) + 1), zeros(3, self.states, self.units), zeros(()))
+
+    def update(self, statistics: Statistics, rate: float = 1.0) -> None:
+        """Coordinate ascent; or, with a `rate` below 1 and statistics scaled to the corpus, a stochastic step."""
+        self.gaussians.learn(statistics.moments, rate)
+        self.durations.learn(statistics.transitions[1:].permute(1, 2, 0), rate)
+        tokens = statistics.transitions[0, 0]
+        later = tokens.flip(0).cumsum(0).flip(0)
+        self.sticks.learn(torch.stack([tokens[:-1], later[1:]], -1), rate)
+
+    def bound(self, statistics: Statistics, scale: float = 1.0) -> float:
+        """A lower bound on the log evidence, from statistics taken at `scale` and before the `update`.
+
+        At a scale of 1 it is the usual one. Below that, the divergences of the path and of the transitions weigh
+        1 / scale. They are never negative, so raising the scale raises the bound, as each update does.
+        """
+        of_paths = self.sticks.divergence() + self.durations.divergence()
+        of_sounds = sum(factor.divergence() for factor in self.gaussians.children() if isinstance(factor, Factor))
+        return float((statistics.log_weight - of_paths) / scale - of_sounds)
+
+    def log_transitions(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The expected log probabilities of entering each unit, and of staying in and leaving each state."""
+        taken, passed = self.sticks.expected_log().unbind(-1)
+        stay, leave = self.durations.expected_log().unbind(-1)
+        return nn.functional.pad(taken, (0, 1)) + nn.functional.pad(passed.cumsum(0), (1, 0)), stay, leave
+
+    def tokens(self) -> Tensor:
+        """How often each unit is expected to occur in the data that was last learned from."""
+        taken, passed = (self.sticks.value - self.sticks.prior).unbind(-1)
+        return torch.cat([taken, passed[-1:]])
+
+    def unit_means(self) -> Tensor:
+        """Each state's mean in standardised features, as (units, states, width)."""
+        mixing = self.gaussians.mixing.value
+        shares = (mixing / mixing.sum(-1, keepdim=True)).permute(2, 0, 1)
+        return (shares[..., None] * self.gaussians.mean_moments()[0]).sum(0).transpose(0, 1)
+
+
+class Decoder:
+    """Inference over paths, for the parameters that a loop had when this was made.
+
+    Each method takes an optional `potential`, a (frames, units) tensor that is added to the log emissions.
+    Matrix products are in `dtype`, on the loop's device; recursions are in float64, on the CPU.
+    """
+
+    def __init__(self, loop: PhoneLoop, scale: float, dtype: torch.dtype) -> None:
+        self.shape, self.scale = loop.gaussians.shape, scale
+        self.weights = loop.gaussians.weights().to(dtype).contiguous()
+        self.deviation = loop.deviation.to(dtype)
+        self.log_transitions = [part.cpu().contiguous().numpy() for part in loop.log_transitions()]
+        self.transitions = [np.exp(part) for part in self.log_transitions]
+
+    def accumulate(self, total: Statistics, observation: Observation, potential: Tensor | None = None) -> None:
+        """The E-step: add one recording's expected counts to `total`."""
+        for frames, scores, shares in self._emissions(observation, potential):
+            posteriors, transitions, log_weight = self._smooth(scores)
+            weights = posteriors if shares is None else shares.mul_(posteriors[:, None])
+            total.moments += weights.flatten(1).T @ frames
+            total.transitions += transitions.to(total.transitions)
+            total.log_weight += log_weight
+
+    def posteriorgram(self, observation: Observation, potential: Tensor | None = None) -> Tensor:
+        """Each unit's probability in each frame."""
+        return torch.cat([self._smooth(scores)[0].sum(1) for _, scores, _ in self._emissions(observation, potential)])
+
+    def segments(self, observation: Observation, potential: Tensor | None = None) -> np.ndarray:
+        """The best path, as rows of (unit, first frame, last frame)."""
+        found = []
+        for piece, (_, scores, _) in zip(observation.pieces, self._emissions(observation, potential), strict=True):
+            path = recursions.viterbi(scores.cpu().double().numpy(), *self.log_transitions)
+            found.append(path + np.array([0, piece.start, piece.start]))
+        return np.concatenate(found)
+
+    def _emissions(
+        self, observation: Observation, potential: Tensor | None
+    ) -> Iterator[tuple[Tensor, Tensor, Tensor | None]]:
+        """For each piece: its expanded frames, the states' log emissions, and each component's share of its state."""
+        for piece in observation.pieces:
+            frames = expanded(observation.values[piece].to(self.weights) / self.deviation)
+            densities = (frames @ self.weights).view(-1, *self.shape)
+            scores, shares = (densities[:, 0], None) if self.shape[0] == 1 else _mixed(densities)
+            pause, other = observation.detector[piece].to(scores).T[:, :, None]
+            scores.mul_(self.scale).add_(other[:, None])
+            scores[:, :, PAUSE] += pause - other
+            if potential is not None:
+                scores += potential[piece, None].to(scores)
+            yield frames, scores, shares
+
+    def _smooth(self, scores: Tensor) -> tuple[Tensor, Tensor, float]:
+        """The states' posteriors, their transition counts, and the log weight of all paths. Overwrites `scores`."""
+        best = scores.amax((1, 2), keepdim=True)
+        table = scores.sub_(best).clamp_(min=recursions.LOWEST_EMISSION).double().exp_().cpu().numpy()
+        log_weight = recursions.forward(table, *self.transitions) + float(best.sum(dtype=torch.float64))
+        posteriors = torch.empty(scores.shape, dtype=scores.dtype)
+        counts = recursions.backward(table, *self.transitions, posteriors.numpy())
+        return posteriors.to(scores.device), torch.from_numpy(counts), log_weight
+
+
+def _mixed(densities: Tensor) -> tuple[Tensor, Tensor]:
+    """The log of the sum over components, and each one's share of it. Overwrites `densities`."""
+    best = densities.amax(1, keepdim=True)
+    shares = densities.sub_(best).clamp_(min=-30).exp_()
+    total = shares.sum(1, keepdim=True)
+    shares /= total
+    return total.log_().add_(best)[:, 0], shares

@@ -1,0 +1,75 @@
+"""What the phone loop sees of a recording: centred features, the verdict of an energy detector, and pieces."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from scipy.ndimage import binary_opening, maximum_filter1d, uniform_filter1d
+
+from datamodules.frontend import Frames
+from datamodules.speech import Utterance
+
+LONGEST_PIECE = 3000
+_MARGIN = 5  # Quiet frames this near to speech may be a closure or a weak consonant.
+_AUDIBLE = 20.0  # In dB. Digital silence and 16-bit rounding noise are below it.
+_DOUBT = 20.0  # In nats a frame: the cost of contradicting the detector.
+_D2 = 0.0
+_SPEECH_MEAN = True
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """One recording, ready for the phone loop.
+
+    Attributes:
+        values: The features, less their mean.
+        detector: For each frame, the log-potential of the pause unit and that of any other unit.
+        pieces: Runs of frames that are decoded one at a time, which bounds the memory.
+    """
+
+    values: torch.Tensor
+    detector: torch.Tensor
+    pieces: list[slice]
+
+    @classmethod
+    def of(cls, frames: Frames) -> "Observation":
+        speech = _speech(frames.level)
+        far = ~maximum_filter1d(speech, 2 * _MARGIN + 1)
+        centre = frames.values[speech if speech.any() and _SPEECH_MEAN else slice(None)].mean(0, dtype=np.float64)
+        values = (frames.values - centre).astype(np.float32)
+        detector = -np.column_stack([_D2 * speech, _DOUBT * far]).astype(np.float32)
+        return cls(torch.from_numpy(values), torch.from_numpy(detector), _pieces(frames.level))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+_observed: WeakKeyDictionary[Utterance, Observation] = WeakKeyDictionary()
+
+
+def observed(utterance: Utterance) -> Observation:
+    """The utterance's observation, which is kept for as long as the utterance is."""
+    if utterance not in _observed:
+        _observed[utterance] = Observation.of(utterance.frames)
+    return _observed[utterance]
+
+
+_FR = 0.5
+_BURST = 5
+
+
+def _speech(level: np.ndarray) -> np.ndarray:
+    quiet, loud = np.percentile(level, [5, 99])
+    above = level >= max(_AUDIBLE, np.clip(quiet + _FR * (loud - quiet), loud - 40, loud - 15))
+    return binary_opening(above, np.ones(_BURST))
+
+
+def _pieces(level: np.ndarray) -> list[slice]:
+    """Cut a long recording where it is quietest."""
+    cuts, smooth = [0], uniform_filter1d(level, 21)
+    while len(level) - cuts[-1] > LONGEST_PIECE:
+        first = cuts[-1] + LONGEST_PIECE // 2
+        cuts.append(first + int(smooth[first : cuts[-1] + LONGEST_PIECE].argmin()))
+    return [slice(*pair) for pair in pairwise([*cuts, len(level)])]
