@@ -25,7 +25,7 @@ Tiers = dict[str, list[Interval]]
 
 def read_textgrid(path: Path) -> Tiers:
     """The tiers `phones` and `words`, where the file has them, without pauses."""
-    with reading(path):
+    with reading(f"{path} as a TextGrid"):
         grid = textgrid.openTextgrid(str(path), False, reportingMode="silence", duplicateNamesMode="rename")
     tiers: Tiers = {}
     for kind, stems in _TIER_NAMES.items():

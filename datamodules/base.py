@@ -46,6 +46,7 @@ class TaskDataModule(LightningDataModule, ABC):
         self.allow_zero_length_dataloader_with_multiple_devices = True  # Fewer inputs than processes.
         self.data = data
         self.plan = Plan()
+        self.first_epoch = 0
         self.followed: Schema | None = None
         self._front_end = asdict(front_end) if isinstance(front_end, FrontEnd) else front_end or {}
         for name in self._front_end.keys() - (known := asdict(self.default_front_end)):
@@ -97,7 +98,7 @@ class TaskDataModule(LightningDataModule, ABC):
 
     def train_dataloader(self) -> Batches:
         batches = self.batches(self.training_split()[0], self.plan)
-        batches.epoch = lambda: self.trainer.current_epoch if self.trainer else 0
+        batches.epoch = lambda: self.trainer.current_epoch - self.first_epoch if self.trainer else 0
         return batches
 
     def val_dataloader(self) -> Batches:

@@ -1,5 +1,7 @@
 """The generic data module for labelled recordings or rows."""
 
+import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -17,7 +19,9 @@ from datamodules.files import existing, is_path
 from datamodules.frontend import Frames, FrontEnd, FrontEndChoice
 from datamodules.labelled import is_metadata, labelled_recordings, listed_recordings
 from datamodules.recordings import Recording, find_recordings, is_audio
-from datamodules.tables import TABLE_SUFFIXES, NotANumber, Table, read_table
+from datamodules.tables import TABLE_SUFFIXES, Table, TextColumn, read_table
+
+log = logging.getLogger(__name__)
 
 _ENOUGH_SPEAKERS = 5
 _BLOCKS_A_CLASS = 20
@@ -61,7 +65,7 @@ class ClassificationDataModule(TaskDataModule):
     def _read(self, sources: Sequence[Any], split: Split) -> tuple[Examples, Schema]:
         schema: Schema = {"label_column": self.label_column}
         if all(self._holds_audio(source) for source in sources):
-            recordings, front_end = labelled_recordings(sources, self.label_column), self.front_end
+            recordings, front_end = labelled_recordings(sources, self.label_column, split), self.front_end
             audio = front_end.read_all(recordings)
             votes = [_votes(recording, frames) for recording, frames in zip(recordings, audio, strict=True)]
             kept, weights = [each > 0 for each in votes], np.concatenate([each[each > 0] for each in votes])
@@ -91,6 +95,15 @@ class ClassificationDataModule(TaskDataModule):
             raise InputError(f"the model does not know the labels {listed(new)}; it has {listed(known, 30)}")
         if len(known) + len(new) < 2:
             raise InputError(f"a classifier needs two labels or more, but the data has only {new[0]!r}")
+        recased = [label for label in new if label.casefold() in {each.casefold() for each in known}]
+        if recased and not set(labels) & set(known):
+            raise InputError(f"the labels {listed(recased)} differ only in case from the model's: {listed(known, 30)}")
+        if split == "train":
+            counts = (
+                f"{label} ({n}{', new' * (bool(known) and label in new)})"
+                for label, n in sorted(Counter(labels).items())
+            )
+            log.info("Labels: %s.", listed(counts, 50))
         return [*known, *new]
 
     @staticmethod
@@ -99,7 +112,7 @@ class ClassificationDataModule(TaskDataModule):
 
     def sources(self, split: Split) -> Sequence[Any]:
         match self.data:
-            case [(rows, labels)] | [rows, labels] if not is_audio(rows) and np.ndim(labels) == 1:
+            case [tuple((rows, labels))] | [rows, labels] if not is_audio(rows) and np.ndim(labels) == 1:
                 return [rows, labels]
         return super().sources(split)
 
@@ -125,7 +138,7 @@ class ClassificationDataModule(TaskDataModule):
             source = hub.table(source, text)
         try:
             table = read_table(source, "the table", self.header, text)
-        except NotANumber as error:
+        except TextColumn as error:
             raise InputError(f"{error}. If that column holds the labels, name it with `label_column`") from None
         if self.followed and self.followed["front_end"]:
             raise InputError(f"{table.origin}: this model was trained on recordings, so it cannot read a table")
@@ -163,6 +176,8 @@ def _votes(recording: Recording, frames: Frames) -> np.ndarray:
 
 def _recording(recording: Recording, front_end: FrontEnd) -> RowsInput:
     frames = front_end(recording)
+    if not frames.values.any():
+        log.warning("%s is silent, so its label means nothing.", recording.origin)
     rows = Rows.of_frames([frames.values], [np.ones(len(frames.values), bool)], front_end.context)
     return RowsInput(recording.name, recording.origin, rows, times=frames.times, weights=_votes(recording, frames))
 

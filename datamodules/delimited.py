@@ -3,6 +3,8 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -17,12 +19,16 @@ _COMMA_NUMBER = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-def read_delimited(path: Path, header: bool | None = None, text: frozenset[str] = frozenset()) -> pd.DataFrame:
+def read_delimited(
+    path: Path, header: bool | None = None, is_text: Callable[[str], bool] = lambda name: False
+) -> pd.DataFrame:
     """Read a text table. Columns are named by the header, or else numbered from 0.
+
+    Empty rows are dropped; `attrs["gaps"]` says where those that had separators lay between the others.
 
     Args:
         header: Whether the first row holds names; by default, decided from its cells.
-        text: Lower-case names of columns to keep as typed, so that the label `007` or `NA` survives.
+        is_text: By its name, whether to keep a column as typed, so that the label `007` or `NA` survives.
     """
     with reading(path):
         with path.open(encoding="utf-8-sig") as file:
@@ -33,14 +39,15 @@ def read_delimited(path: Path, header: bool | None = None, text: frozenset[str] 
             raise InputError(f"{path}: the table is empty")
         cells = [row for _, row in rows]
         if header is None:
-            header = _starts_with_header(cells, text)
+            header = _starts_with_header(cells, is_text)
         if header and len(rows) == 1:
             raise InputError(f"{path}: the table has a header but no rows")
         names = cells[0] if header else []
         if header and all(len(row) == len(names) + 1 and row[-1] for row in cells[1:]):
             names = ["", *names]  # R leaves the row names' column out of the header.
-        typed = {index: str for index, name in enumerate(names) if name.lower() in text}
-        frame = pd.read_csv(
+        typed = {index: str for index, name in enumerate(names) if is_text(name)}
+        read = partial(
+            pd.read_csv,
             path,
             encoding="utf-8-sig",
             sep=r"\s+" if separator == " " else separator,
@@ -48,12 +55,17 @@ def read_delimited(path: Path, header: bool | None = None, text: frozenset[str] 
             header=None,
             skiprows=rows[header][0],
             skipinitialspace=True,
-            dtype=typed,
             keep_default_na=False,
-            na_values={index: [""] if index in typed else _MISSING for index in range(max(map(len, cells)))},
             low_memory=False,
         )
-    return _named(path, frame.dropna(how="all").reset_index(drop=True), names)
+        missing = {index: [""] if index in typed else _MISSING for index in range(max(map(len, cells)))}
+        frame = read(dtype=typed, na_values=missing)
+        empty = frame.isna().all(axis=1)
+        if empty.any():  # A row that says NaN is an observation; only one that says nothing is dropped.
+            empty = read(dtype=str, na_values=[""]).isna().all(axis=1)
+    named = _named(path, frame[~empty].reset_index(drop=True), names)
+    named.attrs["gaps"] = tuple(frame.index[empty & ~empty[::-1].cummin()[::-1]])
+    return named
 
 
 def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
@@ -86,9 +98,9 @@ def _without_title(rows: list[tuple[int, list[str]]]) -> list[tuple[int, list[st
     return rows
 
 
-def _starts_with_header(rows: list[list[str]], text: frozenset[str]) -> bool:
+def _starts_with_header(rows: list[list[str]], is_text: Callable[[str], bool]) -> bool:
     first, rest = rows[0], rows[1:]
-    if any(cell.lower() in text for cell in first if cell):
+    if any(is_text(cell) for cell in first if cell):
         return True
     words = [index for index, cell in enumerate(first) if cell and not _NUMBER.fullmatch(cell)]
     if words and (len(words) == sum(map(bool, first)) or any(_numeric(rest, index) for index in words)):

@@ -1,5 +1,6 @@
 """Examples in memory or on disk, and how they are divided for validation."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -38,7 +39,12 @@ class Rows:
         """The tensor may share the user's memory, so it must not be changed in place."""
         if self.windows is not None:
             rows = self.values.take(self.windows[index, None] + np.arange(self.span), axis=0)
-        elif len(index) and (np.diff(index) == 1).all():
+        elif (
+            len(index)
+            and self.values.flags.c_contiguous
+            and min(self.values.strides) > 0
+            and (np.diff(index) == 1).all()
+        ):
             rows = self.values[index[0] : index[-1] + 1]
         else:
             rows = self.values[index]
@@ -76,6 +82,15 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.folds)
+
+    def digest(self) -> str:
+        """Tells this data from other data, by its size and an even sample of it."""
+        index = np.arange(0, len(self), max(1, len(self) // 50))
+        sample = [field.take(index) for field in self.fields]
+        digest = hashlib.sha256(str(len(self)).encode())
+        for part in sample:
+            digest.update(part.numpy().tobytes() if isinstance(part, torch.Tensor) else repr(part).encode())
+        return digest.hexdigest()
 
     def split(self, part: int, parts: int) -> tuple[np.ndarray, np.ndarray]:
         """The examples outside, and inside, one of `parts` held-out parts."""

@@ -20,6 +20,7 @@ def cache_folder(name: str) -> Path:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Give a scratch path, with the same suffix, that becomes `path` when the block ends without an error."""
+    path = path.expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid4().hex}{path.suffix}")
     try:

@@ -11,6 +11,7 @@ import numpy as np
 from datamodules.errors import InputError, listed, nearest, reading
 from datamodules.files import find
 from datamodules.recordings import AUDIO_SUFFIXES, Recording
+from datamodules.splits import choose_split, split_folder
 from datamodules.tables import Table, read_table
 
 PREFIX = "hf://datasets/"
@@ -21,9 +22,7 @@ def fetched(source: Any, split: str) -> Any:
     if isinstance(source, str) and source.startswith(PREFIX):
         source = _download(source, split)
     if "datasets" in sys.modules and isinstance(source, sys.modules["datasets"].DatasetDict):
-        if split not in source and len(source) > 1:
-            raise InputError(f"the data set has no split {split!r}, only {listed(source)}; pass one of them")
-        source = source.get(split, next(iter(source.values())))
+        source = source[choose_split(list(source), split, "the data set")]
     return source
 
 
@@ -112,7 +111,9 @@ def _download(address: str, split: str) -> Any:
         if path.is_file():
             return path
         if find(path, AUDIO_SUFFIXES):
-            return next((folder for folder in (path / split, path / "data" / split) if folder.is_dir()), path)
+            return split_folder(
+                path / "data" if (path / "data").is_dir() and not (path / "metadata.csv").exists() else path, split
+            )
         import datasets
 
         return datasets.load_dataset(str(path))

@@ -9,12 +9,13 @@ from datamodules import hub
 from datamodules.errors import InputError, listed
 from datamodules.files import composed, existing, is_path
 from datamodules.recordings import Recording, find_recordings
+from datamodules.splits import split_folder
 
 METADATA = "metadata.csv"
 
 
-def labelled_recordings(sources: Sequence[Any], label_column: str) -> list[Recording]:
-    found = [recording for source in sources for recording in _of(source, label_column)]
+def labelled_recordings(sources: Sequence[Any], label_column: str, split: str) -> list[Recording]:
+    found = [recording for source in sources for recording in _of(source, label_column, split)]
     if bare := [recording.origin for recording in found if not recording.label]:
         raise InputError(
             f"no label for {listed(bare)}. Put each recording in FOLDER/<label>/, "
@@ -32,7 +33,7 @@ def listed_recordings(path: Path, label_column: str) -> list[Recording]:
     from datamodules.delimited import read_delimited  # pandas is slow to import
 
     label_column = label_column.lower()
-    frame = read_delimited(path, True, frozenset({"file_name", label_column, "speaker"})).rename(columns=str.lower)
+    frame = read_delimited(path, True, lambda name: True).rename(columns=str.lower)
     if "file_name" not in frame:
         raise InputError(f"{path}: has no column file_name, only {listed(frame.columns)}")
     found = []
@@ -45,7 +46,7 @@ def listed_recordings(path: Path, label_column: str) -> list[Recording]:
     return found
 
 
-def _of(source: Any, label_column: str) -> list[Recording]:
+def _of(source: Any, label_column: str, split: str) -> list[Recording]:
     if hub.is_dataset(source):
         labels = hub.texts(source, label_column)
         speakers = hub.texts(source, "speaker") if "speaker" in source.column_names else [""] * len(labels)
@@ -53,9 +54,8 @@ def _of(source: Any, label_column: str) -> list[Recording]:
         return [replace(recording, label=label, speaker=speaker or None) for recording, label, speaker in rows]
     if not is_path(source):
         return find_recordings([source])
-    path = existing(source)
-    metadata = path if is_metadata(path) else path / METADATA
-    if metadata.is_file():
+    path = split_folder(existing(source), split)
+    for metadata in filter(is_metadata, path.iterdir() if path.is_dir() else [path]):
         return listed_recordings(metadata, label_column)
     return [
         replace(each, label=each.name.split("/")[0] if "/" in each.name else None) for each in find_recordings([path])

@@ -1,8 +1,9 @@
 """Tables of numbers, from files or memory, with their column names and row ids."""
 
+import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,21 @@ import torch
 from datamodules.errors import InputError, listed, reading
 from datamodules.files import composed, existing, is_path
 
+log = logging.getLogger(__name__)
+
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".txt")
 TABLE_SUFFIXES = (".npy", ".npz", ".mat", ".parquet", *DELIMITED_SUFFIXES)
-_ID_NAMES = frozenset(
-    {"", "id", "index", "row", "subject", "participant", "sample", "speaker", "file", "file_name"}
-    | {f"{noun}{gap}id" for noun in ("subject", "participant", "sample", "row") for gap in ("_", " ", "")}
+_ID_NAME = re.compile(
+    r"|index|row|sample|speaker|file(_name)?|(.*[\W_])?id|(p|pt|e|r|row|sample)id"
+    r"|(sub|subj|subject|participant|patient)[\W_]?(id|no\.?|nr|num|number|code)?",
+    re.IGNORECASE,
 )
 _SUMMARY_ROW = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 _SCAN_CELLS = 1 << 20
 
 
-class NotANumber(InputError):
-    """Text in a column that should hold numbers."""
+class TextColumn(InputError):
+    """A column that is largely text, where numbers are needed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,7 @@ class Table:
     columns: list[str] | None = None
     ids: list[str] | None = None
     text: dict[str, list[str]] = field(default_factory=dict)
+    gaps: tuple[int, ...] = ()
 
     def finite(self) -> "Table":
         """This table, unless a value is missing or infinite."""
@@ -52,9 +57,9 @@ class Table:
         return self
 
     def has(self, columns: Sequence[str] | None, width: int) -> bool:
-        """Whether these are a model's columns: the same names in any order or, without names, as many."""
+        """Whether these are a model's columns: the same names in any order and case or, without names, as many."""
         if columns and self.columns:
-            return sorted(columns) == sorted(self.columns)
+            return sorted(map(str.casefold, columns)) == sorted(map(str.casefold, self.columns))
         return self.values.shape[1] == width
 
     def arranged(self, columns: Sequence[str] | None, width: int) -> "Table":
@@ -67,24 +72,36 @@ class Table:
             )
         if not columns or not self.columns or self.columns == list(columns):
             return self
-        place = {name: index for index, name in enumerate(self.columns)}
-        return replace(self, values=self.values[:, [place[name] for name in columns]], columns=list(columns))
+        place = {name.casefold(): index for index, name in enumerate(self.columns)}
+        place |= {name: index for index, name in enumerate(self.columns)}
+        return replace(
+            self,
+            values=self.values[:, [place[name if name in place else name.casefold()] for name in columns]],
+            columns=list(columns),
+        )
 
 
-def read_table(source: Any, name: str, header: bool | None = None, text: Collection[str] = ()) -> Table:
+def read_table(
+    source: Any, name: str, header: bool | None = None, text: Collection[str] = (), id_column: str | None = None
+) -> Table:
     """Read a file (`data.npz:key` picks one array), a DataFrame, a tensor or an array.
 
     Args:
         name: What messages call a table that is not a file.
         text: Columns to keep apart as text, such as labels.
+        id_column: A column of row ids, besides those whose name says so.
     """
     if isinstance(source, Table):
         return source
     kept = frozenset(column.lower() for column in text)
+
+    def is_id(column: str) -> bool:
+        return bool(_ID_NAME.fullmatch(column)) or column.lower() == (id_column or "").lower()
+
     if is_path(source):
-        name, source = str(source), _load(str(source), header, kept)
+        name, source = str(source), _load(str(source), header, lambda column: column.lower() in kept or is_id(column))
     if hasattr(source, "iloc"):
-        return _from_frame(source.to_frame() if source.ndim == 1 else source, name, kept)
+        return _from_frame(source.to_frame() if source.ndim == 1 else source, name, kept, is_id)
     with reading(name):
         values = np.asarray(source.detach().cpu() if isinstance(source, torch.Tensor) else source)
     values = values[:, None] if values.ndim == 1 else values
@@ -107,6 +124,17 @@ def arrays_in(path: Path, names: Sequence[str] | None = None) -> dict[str, np.nd
 
 def paired(first: Table, second: Table) -> tuple[Table, Table]:
     """Two views with matching rows: by id where both have ids, and otherwise by position."""
+    for name in set(first.columns or ()) & set(second.columns or ()):
+        columns = [table.values[:, (table.columns or []).index(name)] for table in (first, second)]
+        if (
+            len(set(columns[0])) == len(columns[0]) > 5
+            and set(columns[0]) == set(columns[1])
+            and not (columns[0] % 1).any()
+        ):
+            raise InputError(
+                f"{first.origin} and {second.origin} both have the column {name!r}; "
+                "if it names the rows, say so with `id_column`"
+            )
     if first.ids and second.ids and first.ids != second.ids:
         alone = sorted(set(first.ids) ^ set(second.ids))
         twice = [key for ids in (first.ids, second.ids) for key, count in Counter(ids).items() if count > 1]
@@ -115,6 +143,7 @@ def paired(first: Table, second: Table) -> tuple[Table, Table]:
                 f"{first.origin} ({len(first.ids)} rows) and {second.origin} ({len(second.ids)} rows) cannot be paired:"
                 f" these ids {'are in only one of them' if alone else 'repeat'}: {listed(alone or twice)}"
             )
+        log.info("Pairing the rows of %s and %s by their ids.", first.origin, second.origin)
         place = {key: row for row, key in enumerate(second.ids)}
         second = replace(second, values=second.values[[place[key] for key in first.ids]], ids=first.ids)
     if len(first.values) != len(second.values):
@@ -122,17 +151,20 @@ def paired(first: Table, second: Table) -> tuple[Table, Table]:
             f"{first.origin} has {len(first.values)} rows, but {second.origin} has {len(second.values)}; "
             "the views must be paired row by row"
         )
+    if first.gaps and second.gaps and first.gaps != second.gaps and not (first.ids and second.ids):
+        row = min(set(first.gaps) ^ set(second.gaps)) + 1
+        raise InputError(f"row {row} is empty in only one of {first.origin} and {second.origin}; delete it from both")
     return first, second
 
 
-def _load(source: str, header: bool | None, text: frozenset[str]) -> Any:
+def _load(source: str, header: bool | None, is_text: Callable[[str], bool]) -> Any:
     picked = re.fullmatch(r"(.+\.(?:npz|mat)):(.+)", source, re.IGNORECASE)
     path = existing(picked[1] if picked else source)
     suffix = path.suffix.lower()
     if suffix in DELIMITED_SUFFIXES:
         from datamodules.delimited import read_delimited  # pandas is slow to import
 
-        return read_delimited(path, header, text | _ID_NAMES)
+        return read_delimited(path, header, is_text)
     if suffix in (".npz", ".mat"):
         arrays = arrays_in(path, [picked[2]] if picked else None)
         if len(arrays) != 1:
@@ -145,10 +177,10 @@ def _load(source: str, header: bool | None, text: frozenset[str]) -> Any:
             import pandas as pd
 
             return pd.read_parquet(path)
-    raise InputError(f"{path}: not a table; tables end in {', '.join(TABLE_SUFFIXES)}")
+    raise InputError(f"{path}: not a table that can be read; save it as one of {', '.join(TABLE_SUFFIXES)}")
 
 
-def _from_frame(frame: Any, origin: str, kept: frozenset[str]) -> Table:
+def _from_frame(frame: Any, origin: str, kept: frozenset[str], is_id: Callable[[str], bool]) -> Table:
     import pandas as pd
 
     if frame.empty:
@@ -165,12 +197,15 @@ def _from_frame(frame: Any, origin: str, kept: frozenset[str]) -> Table:
         wrong = (parsed.isna() & column.notna()).to_numpy()
         if name.lower() in kept:
             text[name.lower()] = _texts(column)
-        elif name.lower() in _ID_NAMES or (place == 0 and wrong.all() and _are_ids(column)):
+        elif is_id(name) or (place == 0 and wrong.all() and _are_ids(column)):
+            if name.lower() in ("index", "row", "sample") and not wrong.any():
+                log.info("%s: taking the column %r for row ids; rename it if it is a measurement.", origin, name)
             # A writer's own row numbers (a column with no name) give way to real ids.
             ids.insert(len(ids) if name == "" else 0, _texts(column))
         elif wrong.any():
             row = int(wrong.argmax())
-            raise NotANumber(f"{origin}: row {row + 1}, column {name!r} holds {column.iloc[row]!r}, not a number")
+            kind = TextColumn if wrong.mean() > 0.25 else InputError
+            raise kind(f"{origin}: row {row + 1}, column {name!r} holds {column.iloc[row]!r}, not a number")
         else:
             numbers[name] = parsed.to_numpy(np.float64, na_value=np.nan)
     if not numbers:
@@ -179,7 +214,9 @@ def _from_frame(frame: Any, origin: str, kept: frozenset[str]) -> Table:
         raise InputError(f"{origin}: the last row, {ids[0][-1]!r}, is a summary; delete it")
     has_names = named and list(numbers) != [str(place) for place in range(len(numbers))]
     values = np.column_stack(list(numbers.values()))
-    return Table(values, origin, list(numbers) if has_names else None, ids[0] if ids else None, text)
+    return Table(
+        values, origin, list(numbers) if has_names else None, ids[0] if ids else None, text, frame.attrs.get("gaps", ())
+    )
 
 
 def _are_ids(column: Any) -> bool:

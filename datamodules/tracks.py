@@ -19,7 +19,7 @@ def read_track(path: Path, header: bool | None = None) -> tuple[np.ndarray, Tabl
     if path.suffix.lower() == ".txy":
         from datamodules.delimited import read_delimited  # pandas is slow to import
 
-        values = read_table(read_delimited(path), str(path)).values
+        values = read_table(read_delimited(path, header=False), str(path)).values
         if values.shape[1] != 1 + len(PELLETS):
             raise InputError(f"{path}: a .txy file has {1 + len(PELLETS)} columns, not {values.shape[1]}")
         table, unit = Table(values, str(path), ["time", *PELLETS]), 1e-6
@@ -30,6 +30,8 @@ def read_track(path: Path, header: bool | None = None) -> tuple[np.ndarray, Tabl
     if min(table.values.shape) < 2:
         raise InputError(f"{path}: a track needs a column of times, a column of values and two rows")
     times, values = table.values[:, 0] * unit, table.values[:, 1:]
+    if np.isnan(times).any():
+        raise InputError(f"{path}: row {np.isnan(times).argmax() + 1} has no time")
     if not (rising := np.diff(times) > 0).all():
         raise InputError(f"{path}: the first column must be rising times, but row {rising.argmin() + 2} is not")
     values = np.where(np.isfinite(values) & (values != _MISTRACKED), values, np.nan)

@@ -1,5 +1,6 @@
 """The generic data module for two views of the same things."""
 
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,8 @@ from datamodules.paired_frames import Pair, centred_audio, centred_track, read_p
 from datamodules.recordings import find_recordings, is_audio
 from datamodules.tables import Table, arrays_in, paired, read_table
 
+log = logging.getLogger(__name__)
+
 
 class TwoViewDataModule(TaskDataModule):
     """Two tables with paired rows, recordings with a track file beside each, or a data set with two vector columns.
@@ -25,6 +28,7 @@ class TwoViewDataModule(TaskDataModule):
     Args:
         view: Which view the input to `predict` is.
         columns: The two columns of a data set, or arrays of an `.npz` or `.mat` file, that hold the views.
+        id_column: The tables' column of row ids, if its name does not say so.
         header: Whether text tables start with column names; by default, decided from their cells.
         front_end: How audio becomes features, for a new model.
     """
@@ -36,6 +40,7 @@ class TwoViewDataModule(TaskDataModule):
         *data: Any,
         view: int = 1,
         columns: tuple[str, str] | None = None,
+        id_column: str | None = None,
         header: bool | None = None,
         front_end: FrontEndChoice = None,
     ) -> None:
@@ -43,6 +48,7 @@ class TwoViewDataModule(TaskDataModule):
         if view not in (1, 2):
             raise InputError(f"view is 1 or 2, not {view!r}")
         self.view, self.columns, self.header = view, columns, header
+        self._id_column = id_column
 
     def _read(self, sources: Sequence[Any], split: Split) -> tuple[Examples, Schema]:
         if all(isinstance(source, Pair) or is_audio(source) for source in sources):
@@ -55,11 +61,11 @@ class TwoViewDataModule(TaskDataModule):
             views = self.followed["views"]
             tables = [_as_view(table, view) for table, view in zip(tables, views, strict=True)]
         examples = Examples(tuple(Rows(table.finite().values) for table in tables), deal(blocks(len(tables[0].values))))
-        return examples, self.followed or {"front_end": None, "views": views}
+        return examples, self.followed or {"front_end": None, "views": views, "id_column": self._id_column}
 
     def _tables(self, sources: Sequence[Any]) -> list[Table]:
         if len(sources) == 2:
-            return [read_table(source, f"view {n}", self.header) for n, source in enumerate(sources, 1)]
+            return [self._read_table(source, f"view {n}") for n, source in enumerate(sources, 1)]
         if len(sources) == 1 and hub.is_dataset(sources[0]):
             return [hub.vectors(sources[0], name) for name in self._two_of(hub.vector_columns(sources[0]), "data set")]
         if len(sources) == 1 and is_path(sources[0]) and existing(sources[0]).suffix.lower() in (".npz", ".mat"):
@@ -68,6 +74,11 @@ class TwoViewDataModule(TaskDataModule):
         raise InputError(
             f"two views are needed, but {len(sources)} given: two tables with paired rows, "
             "or a folder of recordings with a track file beside each"
+        )
+
+    def _read_table(self, source: Any, name: str) -> Table:
+        return read_table(
+            source, name, self.header, id_column=self._id_column or (self.followed or {}).get("id_column")
         )
 
     def _two_of(self, names: list[str], origin: object) -> Sequence[str]:
@@ -79,15 +90,19 @@ class TwoViewDataModule(TaskDataModule):
         assert self.followed is not None
         if all(isinstance(source, Pair) or self._is_recording(source) for source in sources):
             return [partial(self._recording, pair, self.front_end) for pair in _pairs(sources)]
-        if len(sources) > 1:
+        if len(sources) > 2:
             raise InputError(
                 "predict takes one table, with `view` 1 or 2 to say which it is; or any number of recordings"
             )
-        return [partial(self._table, sources[0])]
+        if len(sources) == 2:
+            log.info("Taking the two tables for the two views, and embedding view %d.", self.view)
+            for source, view in zip(sources, self.followed["views"], strict=True):
+                _as_view(self._read_table(source, "a table given as one of two views"), view)
+        return [partial(self._table, sources[self.view - 1 if len(sources) == 2 else 0])]
 
     def _is_recording(self, source: Any) -> bool:
         """An acoustic model takes an array as samples, unless it has the width of a row of features."""
-        if is_path(source) or is_audio(source) or hub.is_dataset(source):
+        if isinstance(source, Table) or is_path(source) or is_audio(source) or hub.is_dataset(source):
             return is_audio(source)
         shape = np.shape(source)
         acoustic = self.followed is not None and bool(self.followed["front_end"])
@@ -113,9 +128,13 @@ class TwoViewDataModule(TaskDataModule):
             source = hub.vectors(
                 source, names[0] if len(names) == 1 else self._two_of(names, "data set")[self.view - 1]
             )
-        elif not is_path(source) and np.shape(source) == (width(self._view),):
+        elif not is_path(source) and not isinstance(source, Table) and np.shape(source) == (width(self._view),):
             source = source.to_frame().T if hasattr(source, "to_frame") else np.asarray(source)[None]
-        table = _as_view(read_table(source, f"view {self.view}", self.header), self._view).finite()
+        table = self._read_table(source, f"view {self.view}")
+        assert self.followed is not None
+        if not _fits(table, self._view) and _fits(table, self.followed["views"][2 - self.view]):
+            raise InputError(f"{table.origin}: has the columns of view {3 - self.view}, so give --view {3 - self.view}")
+        table = _as_view(table, self._view).finite()
         name = Path(source).stem if is_path(source) else f"view-{self.view}"
         return RowsInput(name, table.origin, Rows(table.values), self.view, table.ids)
 
@@ -133,7 +152,15 @@ def column_names(view: Schema) -> list[str]:
     return [f"{name}@{frame - view['span'] // 2:+d}" for frame in range(view["span"]) for name in names]
 
 
+def _fits(table: Table, view: Schema) -> bool:
+    return table.has(column_names(view) if view["columns"] else None, width(view))
+
+
 def _as_view(table: Table, view: Schema) -> Table:
+    if view["span"] > 1 and not _fits(table, view):
+        raise InputError(
+            f"{table.origin}: this model reads recordings; a track is read through the recording beside it"
+        )
     return table.arranged(column_names(view) if view["columns"] else None, width(view))
 
 

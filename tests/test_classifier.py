@@ -98,7 +98,10 @@ def test_tables_keep_their_labels_as_typed(command):
 def test_frames(model, command):
     model.save_pretrained("m")
     rows = command("predict", "m", write("a.wav", vowel("UW", 0.1)), "--frames").out.splitlines()
-    assert [row.split(",")[:3] for row in rows[:2]] == [["file", "time", "label"], ["a.wav", "0.0125", "UW"]]
+    assert [row.split(",")[:4] for row in rows[:2]] == [
+        ["file", "time", "speech", "label"],
+        ["a.wav", "0.0125", "1", "UW"],
+    ]
     assert len(rows) == 1 + 8
 
 
@@ -108,3 +111,16 @@ def test_missing_labels():
         zoo.MLP().fit("flat")
     with pytest.raises(zoo.InputError, match="two labels"):
         zoo.MLP().fit(vowel_folder("one", ["IY"]))
+
+
+def test_split_folders_are_not_labels():
+    vowel_folder("set/train", ["IY", "AE"], 2)
+    vowel_folder("set/test", ["IY", "AE"], 1)
+    data = ClassificationDataModule("set")
+    assert (data.schema["labels"], data.tokens("train"), data.tokens("test")) == (["AE", "IY"], 4, 2)
+
+
+def test_labels_in_the_wrong_case(model):
+    write("low/iy/a.wav", vowel("IY"))
+    with pytest.raises(zoo.InputError, match="only in case"):
+        model.finetune("low")

@@ -122,7 +122,7 @@ def test_resumes_to_the_same_model(case, tuning):
     data = case.shifted if tuning else case.data
     with pytest.raises(Unplugged):
         start().fit(data, out="run", callbacks=[Unplug()])
-    with pytest.raises(zoo.InputError, match="other settings"):
+    with pytest.raises(zoo.InputError, match="differs in its settings"):
         start().fit(data, out="run", resume=True, seed=1)
 
     epochs = []

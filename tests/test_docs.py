@@ -18,6 +18,7 @@ def test_examples_run(page, command):
     vowel_folder("my_vowels", tokens=2)
     for name, view in zip(("brain", "behaviour"), nonlinear(100), strict=True):
         pd.DataFrame(view).add_prefix(name).to_csv(f"{name}.csv", index=False)
+        Path(f"new_{name}.csv").symlink_to(f"{name}.csv")
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (CHECKOUT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
     for language, code in blocks:

@@ -126,3 +126,22 @@ def test_a_lone_recordings_validation_frames_do_not_overlap_its_training_frames(
     examples = TwoViewDataModule(xrmb / "JW11/tp002.wav").examples("train")
     train, held = (examples.fields[0].windows[index] for index in examples.split(0, 5))
     assert np.abs(train[:, None] - held).min() > 2 * (3 + 4)
+
+
+def test_missing_rows_never_shift_the_pairing():
+    with pytest.raises(InputError, match="row 2, column 1"):
+        read("1,2\nnan,nan\n3,4\n")
+    with pytest.raises(InputError, match="row 2 is empty in only one"):
+        paired(read("1,2\n,\n3,4\n5,6\n", "1.csv"), read("1,2\n3,4\n,\n5,6\n"))
+
+
+@pytest.mark.parametrize("name", ["subj_id", "SubID", "Subject No", "PTID", "src_subject_id", "mouse"])
+def test_numeric_ids_are_no_features(name):
+    table = pd.DataFrame({name: np.arange(1001, 1011), "value": np.arange(10) / 4})
+    table.to_csv("1.csv", index=False)
+    table[::-1].to_csv("2.csv", index=False)
+    if name == "mouse":
+        with pytest.raises(InputError, match="id_column"):
+            TwoViewDataModule("1.csv", "2.csv").examples("train")
+    first, second = TwoViewDataModule("1.csv", "2.csv", id_column="mouse").examples("train").fields
+    assert first.values.tolist() == second.values.tolist() == [[n / 4] for n in range(10)]

@@ -152,8 +152,10 @@ def test_one_row_alone(cls):
         together = model.predict(rows, view=view)
         for alone in (rows[5], rows[5:6], rows[5].tolist(), torch.tensor(rows[5])):
             np.testing.assert_allclose(model.predict(alone, view=view), together[5:6], atol=1e-5)
-    with pytest.raises(zoo.InputError, match="6 columns, but the model takes 8"):
+    with pytest.raises(zoo.InputError, match="give --view 2"):
         model.predict(y)
+    with pytest.raises(zoo.InputError, match="5 columns, but the model takes 8"):
+        model.predict(y[:, :5])
 
 
 @pytest.mark.parametrize("rows", [1000, 100_000])
@@ -224,3 +226,32 @@ def test_dcca_fine_tunes_on_other_sensors(xrmb, tmp_path):
         zoo.CCA(3).fit(xrmb / "JW11").finetune(tmp_path)
     with pytest.raises(zoo.InputError, match="latent_dim cannot change"):
         model.finetune(tmp_path, latent_dim=2)
+
+
+@pytest.mark.parametrize("factors", [1, 3])
+def test_later_components_of_wide_data_are_not_significant(factors):
+    p = []
+    for seed in range(20):
+        x, y, shared = noise(40, 120, 120, factors, seed=seed)
+        data = tuple(
+            view + 0.6 * shared @ mixing for view, mixing in zip((x, y), noise(factors, 120, 120, seed=99), strict=True)
+        )
+        p.append(zoo.CCA(5).fit(data).permutation_test(data, 199))
+    assert np.mean(np.array(p)[:, factors - 1] < 0.05) > 0.8
+    assert np.mean(np.array(p)[:, factors] < 0.05) <= 0.1
+
+
+def test_old_rows_do_not_count_at_strength_zero():
+    tuned = zoo.CCA(3).fit(noise(500, 15, 15)).finetune(noise(20, 15, 15, seed=1), strength=0)
+    np.testing.assert_array_equal(tuned.correlations, tuned.held_out_correlations)
+
+
+def test_predictions_replace_only_earlier_predictions(command):
+    np.save("x.npy", X)
+    zoo.CCA().fit((X, Y), out="m")
+    assert "is an input" in command("predict", "m", "x.npy", "--out", ".", fails=True).err
+    Path("track.csv").write_text("time,a\n0,1\n")
+    assert "not an earlier result" in command("predict", "m", "x.npy", "--out", "track.csv", fails=True).err
+    for _ in range(2):
+        command("predict", "m", "x.npy", "--out", "z.csv")
+    assert (np.load("x.npy").tolist(), Path("track.csv").read_text()) == (X.tolist(), "time,a\n0,1\n")

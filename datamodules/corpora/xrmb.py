@@ -124,9 +124,6 @@ class XRMBDataModule(TwoViewDataModule):
             )
         return [Pair(*each) for each in database.aligned(tracked)] if split == "test" else list(map(Pair, tracked))
 
-    def _readers(self, sources: Sequence[Any]) -> Sequence[Any]:
-        return super()._readers(sources if isinstance(sources[0], Pair) else [sources[self.view - 1]])
-
     def _prepared(self, files: list[Path], split: Split) -> list[Any]:
         if self.train_speakers or self.test_speakers:
             raise InputError(f"{files[0]}: these files do not say who is speaking, so speakers cannot be chosen")
@@ -169,8 +166,8 @@ class XRMBVowelsDataModule(ClassificationDataModule):
         front_end: FrontEndChoice = None,
     ) -> None:
         super().__init__(front_end=front_end)
-        if tokens < 1:
-            raise InputError(f"tokens must be 1 or more, not {tokens}")
+        if tokens < 1 or draw < 0:
+            raise InputError(f"tokens must be 1 or more and draw 0 or more, not {tokens} and {draw}")
         self.root, self.annotations, self.speaker = root, annotations, speaker
         self.count, self.draw, self.test_records = tokens, draw, test_records
 

@@ -108,7 +108,10 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     publish.add_argument("--public", action="store_true", help="anyone may download it; the default is private")
 
     if arguments and arguments[0] in choices.choices:
-        return choices.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+        args, unknown = (chosen := choices.choices[arguments[0]]).parse_known_intermixed_args(arguments[1:])
+        if unknown:
+            raise InputError(f"unknown option {unknown[0]}. {chosen.epilog or f'See `zoo {args.verb} --help`.'}")
+        return args
     return parser.parse_args(arguments)
 
 

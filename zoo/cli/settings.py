@@ -54,7 +54,9 @@ def typed(section: str, cls: type, options: Mapping[str, Any]) -> dict[str, Any]
     try:
         parsed = parser.parse_args([f"--{section}.{name}={text}" for name, text in texts.items()], defaults=False)
     except ArgumentError as error:
-        raise InputError(" ".join(str(error).split())) from error
+        raise InputError(
+            " ".join(str(error).split()).replace("<class 'collections.abc.Sequence'>", "list, as in [64,64]")
+        ) from error
     return dict(parsed[section].as_dict())
 
 
@@ -76,5 +78,7 @@ def for_trainer(options: Mapping[str, Any]) -> dict[str, Any]:
 def _parser(classes: Mapping[str, type]) -> ArgumentParser:
     parser = ArgumentParser(exit_on_error=False, add_help=False)
     for section, cls in classes.items():
-        parser.add_class_arguments(cls, section, skip=set(_NOT_FROM_TEXT), instantiate=False)
+        parser.add_class_arguments(
+            cls, section, skip=set(_NOT_FROM_TEXT), instantiate=False, help=f"--{section} options"
+        )
     return parser

@@ -1,5 +1,6 @@
 """The half of the base module that Lightning calls."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -44,7 +45,7 @@ class Hooks(LightningModule, ABC):
         self.record: dict[str, Any] = {}
         self.run: dict[str, Any] = {}
         self.name: str | None = None
-        self.is_trained = False
+        self.is_trained = self.ran_to_its_end = False
         self.peers = Peers()
         self.scores: Scores = {}
         self._metric: list[Metric] = []  # In a list, so that it is no part of the saved model.
@@ -103,6 +104,13 @@ class Hooks(LightningModule, ABC):
         self.build()
         self.is_trained = True
 
+    def digest(self) -> str:
+        """Identifies the weights."""
+        digest = hashlib.sha256()
+        for tensor in self.state_dict().values():
+            digest.update(tensor.cpu().numpy().tobytes())
+        return digest.hexdigest()
+
     def require_trained(self) -> None:
         if not self.is_trained:
             raise InputError(f"this {self.method} model is not trained: fit it, or get one from zoo.load")
@@ -136,6 +144,8 @@ class Hooks(LightningModule, ABC):
     # Lightning's hooks
 
     def setup(self, stage: str) -> None:
+        if self.trainer.precision in ("16-true", "bf16-true"):
+            raise InputError("the models' statistics need full precision; use bf16-mixed or 16-mixed")
         data = self.data
         data.follow(self.schema if self.is_trained else None)
         self.peers = Peers(self.trainer.world_size)
@@ -147,6 +157,9 @@ class Hooks(LightningModule, ABC):
     def _prepare(self, data: TaskDataModule) -> None:
         schema = data.schema
         self.run = {"tuning": self.is_trained, "examples": len(data.examples("train"))}
+        self.run["data"] = data.examples("train").digest()
+        self.run["base model"] = self.digest() if self.is_trained else None
+        self.run["origin"] = (self.trainer.current_epoch, self.trainer.global_step)  # A Trainer may have been used.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.hparams["seed"])
             if not self.is_trained:
@@ -154,6 +167,7 @@ class Hooks(LightningModule, ABC):
                 self.choose(data)
                 self.build()
             elif schema != self.schema:
+                self.run["extended"] = True
                 self.extend(schema)
                 self.schema = schema
         self.train()
@@ -168,10 +182,15 @@ class Hooks(LightningModule, ABC):
 
     def on_train_start(self) -> None:
         self.run["started"] = True
+        self.data.first_epoch = self.run["origin"][0]
         self.trainer.should_stop = self.run.get("done", False)
 
     def on_fit_end(self) -> None:
-        self.is_trained, self.run = True, {}
+        if "started" not in self.run:
+            raise InputError("the Trainer took no step: its limit on epochs or steps is 0, or was used up before")
+        if self.run["tuning"] and "strength" in self.hparams:  # It suited this data. `chosen` keeps it.
+            self.set(strength=None)
+        self.is_trained, self.ran_to_its_end, self.run = True, self.run.get("done", False), {}
         self.eval()
 
     def teardown(self, stage: str) -> None:
@@ -213,11 +232,12 @@ class Hooks(LightningModule, ABC):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved, resuming = checkpoint["zoo"], self._trainer is not None and self.trainer.state.fn == "fit"
         if resuming:
-            now = {**self.describe(), "examples": self.run["examples"]}
-            before = {**saved, "examples": saved["run"].get("examples", now["examples"])}
-            if changed := [part for part in ("method", "settings", "schema", "examples") if before[part] != now[part]]:
-                cause = "data" if changed[0] in ("schema", "examples") else changed[0]
-                raise InputError(f"cannot resume: the interrupted run had other {cause}")
+            now, before = self.describe() | self.run, self.run | saved | saved["run"]
+            for part in ("method", "settings", "base model", "data", "schema"):
+                if before[part] != now[part]:
+                    raise InputError(
+                        f"cannot resume: the interrupted run differs in its {part.replace('schema', 'data')}"
+                    )
         with torch.random.fork_rng(devices=[]):
             self.restore(saved)
         if resuming:

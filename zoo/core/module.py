@@ -37,7 +37,7 @@ class ZooModule(Hooks):
     def fit(
         self, data: Any, *, out: Folder | None = None, resume: bool = False, wandb: bool = False, **options: Any
     ) -> Self:
-        """Train this model in place; if it is already trained, fine-tune it.
+        """Train this model in place; if it is already trained, fine-tune it. A failure leaves it as it was.
 
         Args:
             out: A folder for the finished model, CSV logs, and a checkpoint of each epoch while training.
@@ -48,27 +48,35 @@ class ZooModule(Hooks):
         for name in self.architecture if self.is_trained else ():
             if name in settings and plain(settings[name]) not in (self.hparams[name], self.chosen.get(name)):
                 raise InputError(f"{name} cannot change in a trained model")
-        self.set(**settings)
-        folder = None if out is None else Path(out).expanduser()
-        if folder:
-            storage.check_writable(folder)
+        before = copy.deepcopy(self)
+        try:
+            self.set(**settings)
+            self._train(module, None if out is None else Path(out).expanduser(), resume, wandb, trainer_options)
+        except BaseException:
+            self.__dict__ = before.__dict__
+            raise
+        return self
+
+    def _train(
+        self, data: TaskDataModule, out: Path | None, resume: bool, wandb: bool, options: dict[str, Any]
+    ) -> None:
+        if out:
+            storage.check_writable(out)
         elif resume:
             raise InputError("resume needs `out`, the folder of the interrupted run")
-        checkpoint = last_checkpoint(folder) if folder else None
-        resumed = checkpoint if resume and checkpoint and checkpoint.exists() else None
+        resumed = last_checkpoint(out) if out and resume and last_checkpoint(out).exists() else None
         if resume and not resumed:
-            log.info("%s has no interrupted run, so training starts from the beginning.", folder)
+            log.info("%s has no interrupted run, so training starts from the beginning.", out)
         # Reading first, a mistake in the data leaves no folder behind, and other processes find the cache full.
-        module.follow(self.schema if self.is_trained else None)
-        module.examples("train")
-        with quiet_trainer(folder, wandb, **trainer_options) as trainer:
-            trainer.fit(self, module, ckpt_path=resumed, weights_only=True)
-        self._trainer = module.trainer = None
-        if folder and checkpoint and trainer.is_global_zero:
-            self.save_pretrained(folder)
-            if trainer.should_stop:  # A run that `max_epochs` cut short can still be resumed.
-                checkpoint.unlink(missing_ok=True)
-        return self
+        data.follow(self.schema if self.is_trained else None)
+        data.examples("train")
+        with quiet_trainer(out, wandb, **options) as trainer:
+            trainer.fit(self, data, ckpt_path=resumed, weights_only=True)
+        self._trainer = data.trainer = None
+        if out and trainer.is_global_zero:
+            self.save_pretrained(out)
+            if self.ran_to_its_end:  # A run that a limit on epochs or time cut short can still be resumed.
+                last_checkpoint(out).unlink(missing_ok=True)
 
     def finetune(self, data: Any, **options: Any) -> Self:
         """A copy that has learned from `data` while staying close to this model. Takes the options of `fit`."""

@@ -1,6 +1,7 @@
 """The base of the models that learn by gradient: their schedule, early stopping and regularised fine-tuning."""
 
 import copy
+import logging
 import math
 from abc import abstractmethod
 from typing import Any, ClassVar
@@ -14,13 +15,16 @@ from datamodules.errors import InputError
 from zoo.core.hooks import Scores
 from zoo.core.module import ZooModule
 
-FROZEN = "frozen"  # The strength at which no weight moves.
+log = logging.getLogger(__name__)
+
+# Two strengths beyond any number: no weight moves, though statistics adapt; and nothing changes at all.
+FROZEN, UNCHANGED = "frozen", "unchanged"
 _LEAST_STEPS = 10  # An epoch on little data passes over it several times.
 _MANY_EXAMPLES = 10_000
 _WARM_UP_STEPS = 20
 _PATIENCE = 3
 _DROPS, _DROP = 2, 0.25
-_TUNING_PASSES, _TUNING_EPOCH = 10, 20
+_TUNING_PASSES, _TUNING_EPOCH = 10, 50
 _TRIAL_STEPS = 60
 
 
@@ -81,18 +85,19 @@ class Network(ZooModule):
             index = data.training_split()[0]
             if self.run["tuning"]:
                 self._choose_strength(data)
-                self.run["done"] = self.chosen["strength"] == FROZEN
+                self.run["done"] = self.chosen["strength"] in (FROZEN, UNCHANGED)
             else:
                 self.run |= {"merit": -math.inf, "mark": -math.inf, "stalled": 0, "drops": 0}
             self.run["steps"] = self._steps_without_validation(len(index))
-            with torch.no_grad():
-                self.begin(data, index)
+            if self.chosen.get("strength") != UNCHANGED:
+                with torch.no_grad():
+                    self.begin(data, index)
             self.train()
         self._losses: list[torch.Tensor] = []
         super().on_train_start()
 
     def training_step(self, batch: Batch) -> torch.Tensor:
-        loss = self._objective(batch, self.global_step, self.trainer.optimizers[0])
+        loss = self._objective(batch, self._step, self.trainer.optimizers[0])
         self._losses.append(loss.detach())
         return loss
 
@@ -109,16 +114,23 @@ class Network(ZooModule):
     def on_train_epoch_end(self) -> None:
         self.log_scores({"loss": float(torch.stack(self._losses).mean())}, "train/")
         self._losses.clear()
-        if "best" not in self.run and self.global_step >= self.run["steps"]:
-            self.finish()
+        if "best" not in self.run:
+            self._calibrate()  # Here, so that the epoch's checkpoint is a whole model.
+            self.train()
+            if self._step >= self.run["steps"]:
+                self.finish()
 
     def on_train_end(self) -> None:
         if "best" in self.run:
             self.load_state_dict(self.run["best"])
-        else:
+        elif not self._step and self.chosen.get("strength") != UNCHANGED:
             self._calibrate()
         if not all(tensor.isfinite().all() for tensor in self.state_dict().values()):
             raise InputError("training diverged; lower learning_rate")
+
+    @property
+    def _step(self) -> int:
+        return self.global_step - self.run["origin"][1]
 
     @property
     def _is_fitting(self) -> bool:
@@ -168,11 +180,21 @@ class Network(ZooModule):
         if self.hparams["strength"] is not None or not splits:
             given = self.hparams["strength"]
             self.chosen["strength"] = self.strengths[len(self.strengths) // 2] if given is None else given
+            if given is None:
+                log.info(
+                    "There is too little data to hold any out, so the strength is the usual one and there is no score."
+                )
             return
-        trials = {each: [self._trial(data, each, train) for train, _ in splits] for each in (FROZEN, *self.strengths)}
-        scores = {each: self._held_out(data, models, splits) for each, models in trials.items()}
+        extended = "extended" in self.run
+        scores: dict[Any, Scores] = {} if extended else {UNCHANGED: self._held_out(data, [self] * len(splits), splits)}
+        log.info("Choosing how far to move from the old model.")
+        for each in self.strengths if extended else (FROZEN, *self.strengths):
+            scores[each] = self._held_out(data, [self._trial(data, each, train) for train, _ in splits], splits)
         best = self.chosen["strength"] = max(scores, key=lambda each: self.merit(scores[each]))
-        self.record["before"] = self._held_out(data, [self] * len(splits), splits)
+        if best == UNCHANGED:
+            log.info("No change helped on the held-out data, so the model stays as it was.")
+        if not extended:
+            self.record["before"] = scores[UNCHANGED]
         self.note(scores[best], "held-out parts of the fine-tuning data, in the short trials that chose the strength")
 
     def _trial(self, data: TaskDataModule, strength: Any, index: np.ndarray) -> "Network":

@@ -3,12 +3,14 @@
 import logging
 import sys
 import time
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
@@ -53,6 +55,7 @@ def quiet_trainer(out: Path | None = None, wandb: bool = False, **options: Any) 
     if wandb:
         loggers.append(WandbLogger(project=PROJECT, save_dir=out / _LOGS if out else "."))
     defaults: dict[str, Any] = {
+        "accelerator": "cuda" if torch.cuda.is_available() else "cpu",  # Apple's GPUs have no float64.
         "devices": 1,
         "max_epochs": -1,
         "logger": loggers,
@@ -63,10 +66,12 @@ def quiet_trainer(out: Path | None = None, wandb: bool = False, **options: Any) 
     }
     with _hushed():
         try:
-            trainer = Trainer(callbacks=callbacks, **defaults | options)
+            yield (trainer := Trainer(callbacks=callbacks, **defaults | options))
         except (MisconfigurationException, ValueError) as error:
-            raise InputError(f"trainer: {error}") from error
-        yield trainer
+            *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+            if frame.f_globals["__name__"].startswith("lightning."):
+                raise InputError(f"trainer: {error}") from error
+            raise
     if wandb and trainer.is_global_zero and isinstance(loggers[-1], WandbLogger):
         loggers[-1].experiment.finish()
 

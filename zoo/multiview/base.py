@@ -40,7 +40,7 @@ class TwoViewModel(ZooModule):
 
     def infer(self, item: RowsInput) -> Embeddings:
         values = np.concatenate([self(rows.to(self.device), item.view).float().cpu().numpy() for rows in item.chunks()])
-        return Embeddings([Embedding(item.name, values, item.times, item.ids)])
+        return Embeddings([Embedding(item.name, values, item.times, item.ids, item.origin)])
 
     def hub_task(self) -> str:
         return "feature-extraction"

@@ -144,18 +144,20 @@ class CCA(TwoViewModel, Statistical):
     @torch.no_grad()
     def on_train_epoch_end(self) -> None:
         folds = self.peers.sum(self._moments)
-        rows = int(folds[:, -1, -1].sum()) + (self.chosen["rows"] if self.run["tuning"] else 0)
+        rows, old_rows = int(folds[:, -1, -1].sum()), self.chosen.get("rows", 0)
         mean, problem = self._problem(folds.sum(0), 0.5 * self.run["tuning"])
         components = self.hparams["latent_dim"] or min(USUAL_COMPONENTS, *problem.ranks)
         problem.require_rank(components, "view")
-        tried = self._cross_validate(folds, components, self._ridges(rows, problem))
-        strength, ridge = _best(tried, float(folds[:, -1, -1].sum()), self.chosen.get("ridge"))
+        tried = self._cross_validate(
+            folds, components, self._ridges(rows + old_rows * (self.hparams["strength"] != 0), problem)
+        )
+        strength, ridge = _best(tried, rows, self.chosen.get("ridge"))
         if self.run["tuning"]:
             mean, problem = self._problem(folds.sum(0), strength)
             self.chosen["strength"] = strength
         self.mean, self.covariance, self.held_out = mean + self._origin, problem.covariance, tried[strength, ridge]
         self.projection.data = problem.weights(ridge, components)
-        self.chosen |= {"latent_dim": components, "ridge": ridge, "rows": rows}
+        self.chosen |= {"latent_dim": components, "ridge": ridge, "rows": rows + round(strength * old_rows)}
         scores = {"total_correlation": float(self.held_out.sum())}
         self.note(scores, f"the training data, by the {_FOLDS}-fold cross-validation that also chose the ridge")
         self.log_scores(scores, "val/")

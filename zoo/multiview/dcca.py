@@ -1,5 +1,6 @@
 """Deep canonical correlation analysis."""
 
+import logging
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -16,6 +17,8 @@ from zoo.core.peers import Draws, Peers
 from zoo.multiview import algebra
 from zoo.multiview.base import USUAL_COMPONENTS, TwoViewModel
 from zoo.multiview.encoders import Alignment, Encoder, joint_covariance
+
+log = logging.getLogger(__name__)
 
 _ALIGNMENT_ROWS = 10_000
 _PRIOR_ROWS = 20  # In fine-tuning, the old alignment counts as this many rows for each component.
@@ -79,11 +82,11 @@ class DCCA(TwoViewModel, Network):
         self.alignment = Alignment(self.chosen["latent_dim"])
 
     def extend(self, schema: Schema) -> None:
+        log.info("The tracks have other columns than the model's, so view 2 gets a new network.")
         self.encoders[1] = self._new_encoder(schema["views"][1]).to(self.device)
-        self.run["new_view"] = True
 
     def is_new(self, parameter: str) -> bool:
-        return "new_view" in self.run and parameter.startswith("encoders.1.")
+        return "extended" in self.run and parameter.startswith("encoders.1.")
 
     def forward(self, rows: torch.Tensor, view: int = 1) -> torch.Tensor:
         return self.alignment(self._code(rows, view), view)
@@ -102,7 +105,7 @@ class DCCA(TwoViewModel, Network):
             if not self.run["tuning"] or self.is_new(f"encoders.{place}."):
                 rows = (batch.fields[place] for batch in data.batches(index))
                 encoder.input.measure(rows, data.examples("train").fields[place].take(index[:1])[0], self.peers)
-        if self.run["tuning"] and "new_view" not in self.run:
+        if self.run["tuning"] and "extended" not in self.run:
             self.run["old_codes"] = (self.alignment.mean.flatten().clone(), self.alignment.covariance.clone())
 
     def loss(self, batch: Batch) -> torch.Tensor:

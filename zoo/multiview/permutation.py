@@ -33,11 +33,13 @@ def permutation_test(
     generator = torch.Generator().manual_seed(seed)
     observed = tails(right) * (1 - 1e-6)
     as_large = torch.ones_like(observed)
+    # Removing k components leaves both views in the same count - 1 - k dimensions, which a permutation undoes.
+    crowding = (count - 1) / (count - 1 - torch.arange(len(observed))).clamp(min=1)
     for _ in range(permutations):
         if in_time:
             shuffled = right.roll(int(torch.randint(count // 20, count - count // 20, (), generator=generator)), 0)
         else:
             shuffled = right[torch.randperm(count, generator=generator)]
-        as_large += tails(shuffled) >= observed
+        as_large += crowding * tails(shuffled) >= observed
     p_values = (as_large / (permutations + 1)).cummax(0).values
     return torch.nn.functional.pad(p_values, (0, components - len(p_values)), value=1)

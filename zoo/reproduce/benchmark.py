@@ -43,11 +43,7 @@ def run_benchmark(recipe: Recipe, request: Request) -> Table:
         by_seed = [[scores[seed, speaker] for speaker in folds] for seed in seeds]
         rows.append(Row(row["name"], by_seed, row.get("paper"), row.get("baseline", False)))
     method = f"{recipe['protocol']} Speakers: {', '.join(folds)}. Seeds: {', '.join(map(str, seeds))}. {hardware()}."
-    changed = (
-        request.quick
-        or request.trainer.keys() - {"devices"}
-        or any(request.overrides("model", method_class(row["method"])) for row in recipe["rows"])
-    )
+    changed = any(request.changes(recipe, row) for row in recipe["rows"])
     title = recipe["title"] + (" (shortened or changed: not the benchmark's figures)" if changed else "")
     table = Table(recipe["name"], title, list(recipe["columns"]), rows, method, recipe["paper"])
     table.publish(request.folder(recipe), request.wandb)
@@ -56,13 +52,14 @@ def run_benchmark(recipe: Recipe, request: Request) -> Table:
 
 def _finished(recipe: Recipe, request: Request, corpus: Any, job: dict[str, Any], title: str) -> dict[str, float]:
     """A run's scores: from disk, if the same job has been done on the same data by this release."""
-    identity = json.dumps([job, version("speech-zoo"), os.environ.get("ZOO_DATA"), corpus(**job["data"]).speakers])
+    model = load(job["base"]) if job["base"] else method_class(job["method"])()
+    inputs = [version("speech-zoo"), model.digest(), os.environ.get("ZOO_DATA"), corpus(**job["data"]).speakers]
+    identity = json.dumps([job, inputs])
     path = request.folder(recipe) / "finished" / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.json"
     if path.exists():
         return dict(json.loads(path.read_text(encoding="utf-8"))["scores"])
     log.info("Running %s.", title)
     started = time.perf_counter()
-    model = load(job["base"]) if job["base"] else method_class(job["method"])()
     if job["trains"]:
         model.fit(corpus(**job["data"]), **job["fit"])
     seconds = time.perf_counter() - started

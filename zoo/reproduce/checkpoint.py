@@ -22,11 +22,7 @@ def train_checkpoint(recipe: Recipe, request: Request) -> Table:
             weights.copy_(weights.half())
     scores = model.evaluate(data)
     method = f"{recipe['measured_on']}. Seed {request.first_seed}. {hardware()}"
-    as_written = not (
-        request.quick
-        or request.fitting(recipe) != recipe.get("model", {})
-        or options.keys() - {"root", *recipe.get("data", {})}
-    )
+    as_written = not request.changes(recipe, recipe)
     model.note(scores, method if as_written else f"the test split of {recipe['corpus']}, with changes to the recipe")
     if as_written:
         model.record |= {"recipe": recipe["name"], "summary": recipe["summary"], "limits": recipe["limits"]}

@@ -31,6 +31,15 @@ class Request:
         cls = data_class(method_class(method).task, recipe["corpus"])
         return cls, recipe.get("data", {}) | self.overrides("data", cls)
 
+    def changes(self, recipe: Recipe, row: Recipe) -> bool:
+        """Whether the user's options make this something other than the recipe. Where the files lie is no change."""
+        options = self.corpus(recipe, row["method"])[1]
+        data = {
+            name: value for name, value in options.items() if name not in ("root", "annotations", recipe.get("fold"))
+        }
+        fitting = {name: value for name, value in self.fitting(row).items() if name not in ("devices", "accelerator")}
+        return data != recipe.get("data", {}) or fitting != row.get("model", {}) | row.get("trainer", {})
+
     def fitting(self, row: Recipe) -> dict[str, Any]:
         """The options of `fit`: the model's settings and the Trainer's."""
         settings = row.get("model", {}) | self.overrides("model", method_class(row["method"]))

@@ -7,8 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from string import digits
 from typing import Any, Generic, Protocol, TextIO, TypeVar
 
 from matplotlib import rc_context
@@ -42,7 +44,23 @@ class Result(ABC, Generic[Item]):
     def save(self, path: Target) -> None:
         if Path(path).suffix.lower() != ".csv":
             raise InputError(f"{path}: this result is saved as a .csv file")
-        save_csv(Path(path), self.rows())
+        target = Path(path).expanduser()
+        self.spare_inputs(target)
+        if target.is_file():
+            with target.open(encoding="utf-8", errors="replace") as file:
+                theirs, ours = file.readline(1 << 20).strip().split(",")[-1], str(next(iter(self.rows()))[-1])
+            if theirs and theirs.rstrip(digits) != ours.rstrip(digits):
+                raise InputError(f"{target}: exists and is not an earlier result; choose another name, or delete it")
+        save_csv(target, self.rows())
+
+    def spare_inputs(self, target: Path) -> None:
+        """Refuse to write over a file that an item, by its `origin`, was predicted from."""
+        if target.exists() and target.resolve() in self._origins:
+            raise InputError(f"{target}: is an input; choose another place for the output")
+
+    @cached_property
+    def _origins(self) -> set[Path]:
+        return {Path(getattr(item, "origin", "")).expanduser().resolve() for item in self.items}
 
     def write(self, stream: TextIO) -> None:
         write_csv(stream, self.rows())

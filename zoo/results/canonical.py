@@ -29,7 +29,10 @@ class CanonicalReport:
             largest = " | ".join(f"{name} {view[name][n]:+.2f}" for name, view in zip(tops, self.loadings, strict=True))
             lines.append(f"{n + 1:9}  {correlation:11.3f}  {held_out:8.3f}  {p:7.3f}  {largest}")
         more = len(self.correlations) - _SHOWN
-        return "\n".join(lines + [f"and {more} more"] * (more > 0))
+        lines += [f"and {more} more"] * (more > 0)
+        return "\n".join(
+            lines + ["With so few rows for the columns, only held-out correlations mean anything."] * self._is_wide
+        )
 
     def save(self, path: Target) -> None:
         """Write `correlations.csv`, `weights.csv`, `loadings.csv` and `correlations.png` in a folder."""
@@ -44,12 +47,17 @@ class CanonicalReport:
     def plot(self, path: Target | None = None) -> Figure:
         with figure_at(path) as figure:
             axes, numbers = figure.subplots(), np.arange(len(self.correlations)) + 1
-            axes.plot(numbers, self.correlations, "o-", label="reported")
+            if not self._is_wide:
+                axes.plot(numbers, self.correlations, "o-", label="training rows")
             axes.plot(numbers, self.held_out, "s--", label="held out")
             axes.set(xlabel="component", ylabel="canonical correlation")
             axes.locator_params(axis="x", integer=True)
             axes.legend()
         return figure
+
+    @property
+    def _is_wide(self) -> bool:
+        return np.array_equal(self.correlations, self.held_out)
 
     def _components(self) -> np.ndarray:
         return np.column_stack([self.correlations, self.held_out, self.p_values])

@@ -21,6 +21,7 @@ class Embedding:
     values: np.ndarray
     times: np.ndarray | None = None
     ids: list[str] | None = None
+    origin: str = ""
 
 
 class Embeddings(Result[Embedding]):
@@ -51,7 +52,7 @@ class Embeddings(Result[Embedding]):
 
     def save(self, path: Target) -> None:
         """To a `.csv` file, a `.npy` file (one input only), or a folder of `<name>.npy` files."""
-        path = Path(path)
+        path = Path(path).expanduser()
         suffix = "" if path.is_dir() else path.suffix.lower()
         if suffix == ".csv":
             return super().save(path)
@@ -60,7 +61,9 @@ class Embeddings(Result[Embedding]):
         if suffix[1:].isalpha() and suffix != ".npy":
             raise InputError(f"{path}: embeddings are saved as .npy or .csv, or in a folder")
         for item in self.items:
-            with atomic(path if suffix == ".npy" else path / f"{item.name}.npy") as scratch, scratch.open("wb") as file:
+            target = path if suffix == ".npy" else path / f"{item.name}.npy"
+            self.spare_inputs(target)
+            with atomic(target) as scratch, scratch.open("wb") as file:
                 np.save(file, item.values)
         return None
 

@@ -79,24 +79,27 @@ class Labels(Result[Posteriors]):
         """The first input's probabilities, frame by frame or row by row."""
         item, axes = self.items[0], figure.subplots()
         extent = (0, len(item.values) if item.times is None else item.times[-1], len(item.classes) - 0.5, -0.5)
-        image = axes.imshow(item.values.T, "Greys", aspect="auto", vmin=0, vmax=1, extent=extent, interpolation="none")
+        shown = item.values.T if item.weights is None else item.values.T * (item.weights > 0)
+        image = axes.imshow(shown, "Greys", aspect="auto", vmin=0, vmax=1, extent=extent, interpolation="none")
         axes.set_yticks(range(len(item.classes)), item.classes)
         axes.set(title=item.origin, xlabel="row" if item.times is None else "time (s)")
         figure.colorbar(image, label="probability")
 
 
 class FrameLabels(Result[Posteriors]):
-    """The label of every frame."""
+    """The label of every frame, and whether the frame seems to be speech."""
 
     def rows(self) -> Iterator[Sequence[Any]]:
         if self.items[0].times is None:
             yield from Labels(self.items).rows()
             return
-        yield "file", "time", "label", "probability"
+        yield "file", "time", "speech", "label", "probability"
         for item in self.items:
-            assert item.times is not None
-            for time, (label, probability) in zip(item.times, item.best(item.values), strict=True):
-                yield item.origin, round(time, 4), label, round(probability, 4)
+            assert item.times is not None and item.weights is not None
+            for time, weight, (label, probability) in zip(
+                item.times, item.weights, item.best(item.values), strict=True
+            ):
+                yield item.origin, round(time, 4), int(weight > 0), label, round(probability, 4)
 
     def draw(self, figure: Figure) -> None:
         Labels(self.items).draw(figure)
