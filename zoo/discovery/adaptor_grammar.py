@@ -1,0 +1,214 @@
+"""The Pitman-Yor adaptor grammar, which finds the words in unsegmented text."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+import torch.distributed
+from torch import nn
+
+from datamodules.base import Schema, Split, TaskDataModule
+from datamodules.batches import Batch, Plan
+from datamodules.errors import InputError, listed
+from datamodules.files import composed, read_text
+from datamodules.text import TextDataModule
+from zoo.core.statistical import Statistical
+from zoo.discovery.grammar.builtin import BUILT_IN
+from zoo.discovery.grammar.learning import PASSES, RUNS, WIDEST, WIDTH, Learner, grammar_named
+from zoo.discovery.grammar.posterior import Posterior, check_level
+from zoo.discovery.grammar.rules import Grammar, read_grammar
+from zoo.discovery.grammar.run import Estimate
+from zoo.metrics.segmentation import SegmentationScores
+from zoo.results.words import Utterance, WordCounts, Words
+
+log = logging.getLogger(__name__)
+
+RUNS_AN_EPOCH = 8
+_LARGEST_FILE = 4 << 20
+
+
+class AdaptorGrammar(Statistical):
+    """A Pitman-Yor adaptor grammar (Johnson et al. 2007): a grammar whose categories remember the strings that they
+    have produced, and so learn the syllables, words and phrases of unsegmented text.
+
+    Several independent runs are pooled: a boundary is placed where their mean posterior exceeds one half. An epoch is
+    up to eight whole runs, which threads and processes share out. In fine-tuning, each run has an old run's
+    posterior as its prior.
+
+    Args:
+        grammar: `unigram`, `morphemes`, `collocations`, `syllables`, `function-words`, or a file in py-cfg's format.
+        update: `gibbs`, a blocked sampler without the Metropolis-Hastings correction; or `online-variational`,
+            the hybrid inference of Zhai et al. (2014).
+        passes: Over the text, in each run.
+        runs: How many to pool.
+        level: The category that holds the words, such as `Word` or `Colloc1`; by default, chosen without gold.
+        vowels: The units that are vowels, separated by spaces; by default, found from the text.
+        width: The most units in any constituent but the sentence.
+        strength: In fine-tuning, the weight of each old count, against 1 for a new one.
+        seed: Each run's generator is made from this and the run's number.
+    """
+
+    method = "adaptor-grammar"
+    task = TextDataModule
+    architecture = ("grammar", "width")
+    ranges: ClassVar = Statistical.ranges | {
+        "passes": (1, 100_000),
+        "runs": (1, 1000),
+        "width": (1, WIDEST),
+        "strength": (1e-6, 1e3),
+    }
+
+    def __init__(
+        self,
+        grammar: str | Path = "syllables",
+        update: Literal["gibbs", "online-variational"] = "gibbs",
+        passes: int = PASSES,
+        runs: int = RUNS,
+        level: str | None = None,
+        vowels: str | None = None,
+        width: int = WIDTH,
+        strength: float = 1.0,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        self._learner: Learner | None = None
+
+    def choose(self, data: TaskDataModule) -> None:
+        self.chosen["tensors"] = {}
+        if (name := self.hparams["grammar"]) not in BUILT_IN and (path := Path(name).expanduser()).is_file():
+            if path.stat().st_size > _LARGEST_FILE:
+                raise InputError(f"{path}: larger than a grammar's limit of {_LARGEST_FILE >> 20} MiB")
+            self.chosen["rules"] = read_text(path)
+
+    def build(self) -> None:
+        if not hasattr(self, "anchor"):
+            self.anchor = nn.Parameter(torch.zeros(()))  # DDP needs a parameter, and no gradient reaches this one.
+        for name, (kind, *shape) in self.chosen["tensors"].items():
+            self.register_buffer(name, torch.zeros(shape, dtype=getattr(torch, kind)))
+        name = self.hparams["grammar"]
+        self.grammar: Grammar = (
+            read_grammar(self.chosen["rules"], name) if "rules" in self.chosen else grammar_named(name)
+        )
+
+    def extend(self, schema: Schema) -> None:
+        """New symbols come after the old ones, and their counts start at zero."""
+
+    # What it found
+
+    @property
+    def posterior(self) -> Posterior:
+        """The learned state, on integer strings: places in `schema["symbols"]`."""
+        if not self.chosen.get("tensors"):
+            raise InputError(f"this {self.method} model is not trained: fit it, or resume its run")
+        return Posterior.from_tensors(dict(self.named_buffers()), self.grammar, self.schema["symbols"])
+
+    @property
+    def lexicon(self) -> dict[str, int]:
+        """The count of each word in the training text, most frequent first."""
+        posterior, counts = self.posterior, Counter[str]()
+        for word, count in posterior.lexicon.items():
+            counts["".join(posterior.units[unit] for unit in word)] += count
+        return dict(counts.most_common())
+
+    def report(self, data: Any, **options: Any) -> WordCounts:
+        return WordCounts(self.lexicon)
+
+    def forward(self, lines: Sequence[Sequence[str]]) -> list[Utterance]:
+        posterior = self.posterior
+        level, names = self.hparams["level"] or posterior.level, posterior.categories
+        return [
+            Utterance(units, each.ends(level).tolist(), [(*span, names[k]) for *span, k in each.brackets.tolist()])
+            for units, each in zip(lines, posterior.analyse(self._numbered(lines), level), strict=True)
+        ]
+
+    def infer(self, item: Sequence[Sequence[str]]) -> Words:
+        return Words(self(item))
+
+    def metric(self, data: TaskDataModule, split: Split) -> SegmentationScores:
+        return SegmentationScores()
+
+    def outputs(self, batch: Batch) -> tuple[Any, ...]:
+        lines, gold = batch.fields
+        return [utterance.words for utterance in self(lines)], gold
+
+    def hub_task(self) -> str:
+        return "token-classification"
+
+    def example_data(self) -> str:
+        return '"my_corpus.txt"'
+
+    def _numbered(self, lines: Sequence[Sequence[str]]) -> list[np.ndarray]:
+        numbers = {symbol: number for number, symbol in enumerate(self.schema["symbols"])}
+        return [np.array([numbers.get(unit, len(numbers)) for unit in line], np.int32) for line in lines]
+
+    # Fitting
+
+    def plan(self, data: TaskDataModule) -> Plan:
+        if self.hparams["level"]:
+            check_level(self.grammar, self.hparams["level"])
+        return Plan(size=1, steps=1)
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        if "finished" not in self.run:
+            self.run |= {"finished": [], "prior": dict(self.named_buffers())}
+        symbols, examples, settings = self.schema["symbols"], self.data.examples("train"), self.hparams
+        prior = Posterior.from_tensors(self.run["prior"], self.grammar, symbols) if self.run["tuning"] else None
+        if "rules" in self.chosen:
+            named = {child for rule in self.grammar.rules for child in rule.children} - set(self.grammar.categories)
+            if named.isdisjoint(symbols):
+                raise InputError(f"{settings['grammar']}: has none of the text's units ({listed(symbols)})")
+            if missing := [symbol for symbol in symbols if symbol not in named]:
+                log.warning("%s lacks the units %s, so they may be in any class.", settings["grammar"], listed(missing))
+        utterances = self._numbered(examples.fields[0].take(np.arange(len(examples))))
+        options = {"vowels": self._given_vowels(), "width": settings["width"], "strength": settings["strength"]}
+        self._learner = Learner(utterances, self.grammar, symbols, prior=prior, **options)
+
+    def accumulate(self, batch: Batch) -> None:
+        """A run needs the whole text, so processes divide the runs, and the batch only marks the step."""
+        assert self._learner
+        settings, finished = self.hparams, self.run["finished"]
+        numbers = range(len(finished), settings["runs"])[:RUNS_AN_EPOCH]
+        mine = numbers[self.data.shard.of(len(numbers))]
+        shares = [self._learner.runs(mine, settings["update"], settings["passes"], settings["seed"])] * self.peers.count
+        if self.peers.count > 1:
+            torch.distributed.all_gather_object(shares, shares[0])
+        finished += [[torch.tensor(part) for part in run] for share in shares for run in share]
+        if len(finished) == settings["runs"]:
+            self.finish()
+        # Pooling reads the text once for each run, so it waits for the last epoch.
+        if self.trainer.should_stop or self.current_epoch + 1 == self.trainer.max_epochs:
+            self._pool()
+
+    def on_train_end(self) -> None:
+        self._pool()
+        self._learner = None
+
+    def _pool(self) -> None:
+        assert self._learner
+        if self.run.get("pooled", 0) < len(self.run["finished"]):
+            runs = [Estimate(*(part.cpu().numpy() for part in run)) for run in self.run["finished"]]
+            posterior = self._learner.pool(runs, self.hparams["level"])
+            self._store(posterior.tensors())
+            vowels = " ".join(unit for unit, vowel in zip(posterior.units, posterior.vowels, strict=True) if vowel)
+            self.chosen |= {"level": posterior.level, "vowels": vowels}
+            self.run["pooled"] = len(runs)
+
+    def _store(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        for name, tensor in tensors.items():
+            self.chosen["tensors"][name] = [str(tensor.dtype).removeprefix("torch."), *tensor.shape]
+            self.register_buffer(name, tensor.to(self.device))
+
+    def _given_vowels(self) -> np.ndarray | None:
+        if self.hparams["vowels"] is None:
+            return None
+        vowels = np.isin(self.schema["symbols"], composed(self.hparams["vowels"]).split())
+        if not vowels.any():
+            raise InputError(
+                f"vowels names none of the text's units ({listed(self.schema['symbols'])}); put spaces between"
+            )
+        return vowels

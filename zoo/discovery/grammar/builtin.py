@@ -1,0 +1,77 @@
+"""The built-in grammars. They name no unit, so they serve any language."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+
+from zoo.discovery.grammar.rules import Grammar, read_grammar
+
+
+def _one_or_more(name: str) -> str:
+    return f"1 1 {name}s --> {name}\n1 1 {name}s --> {name} {name}s\n"
+
+
+def _stack(*names: str) -> str:
+    """A sentence of the first category, each of which is a sequence of the next."""
+    text = f"1 1 Sentence --> {names[0]}\n1 1 Sentence --> {names[0]} Sentence\n"
+    for upper, lower in pairwise(names):
+        text += f"{upper} --> {lower}s\n{_one_or_more(lower)}"
+    return text
+
+
+# Onsets that begin a word (I) and codas that end one (F) are learned apart from the others.
+_SYLLABLES = f"""
+Word --> SyllableIF
+Word --> SyllableI Rest
+1 1 Rest --> SyllableF
+1 1 Rest --> Syllable Rest
+1 1 SyllableIF --> RhymeF
+1 1 SyllableIF --> OnsetI RhymeF
+1 1 SyllableI --> Rhyme
+1 1 SyllableI --> OnsetI Rhyme
+1 1 SyllableF --> RhymeF
+1 1 SyllableF --> Onset RhymeF
+1 1 Syllable --> Rhyme
+1 1 Syllable --> Onset Rhyme
+1 1 Rhyme --> Nucleus
+1 1 Rhyme --> Nucleus Coda
+1 1 RhymeF --> Nucleus
+1 1 RhymeF --> Nucleus CodaF
+OnsetI --> Consonants
+Onset --> Consonants
+Coda --> Consonants
+CodaF --> Consonants
+Nucleus --> Vowels
+{_one_or_more("Consonant")}{_one_or_more("Vowel")}
+"""
+
+
+def _function_words(level: int, content: str) -> str:
+    """Monosyllables that may open a collocation, with a cache for each level (Johnson et al. 2014)."""
+    name = f"Function{level}"
+    return (
+        f"Colloc{level} --> Opening{level} {content}s\nOpening{level} --> {name}s\n"
+        f"{_one_or_more(name)}{name} --> SyllableIF\n"
+    )
+
+
+_PHRASES = _stack("Colloc3", "Colloc2", "Colloc1", "Word") + _SYLLABLES
+_WORDS: dict[str, tuple[str, ...]] = {"Word": ("Word",)}
+_COLLOCATIONS = _WORDS | {"Colloc1": ("Colloc1",)}
+_GRAMMARS = {
+    "unigram": (_stack("Word", "Unit"), _WORDS),
+    "morphemes": (_stack("Colloc1", "Word", "Morpheme", "Unit"), {"Morpheme": ("Morpheme",)} | _WORDS),
+    "collocations": (_stack("Colloc1", "Word", "Unit"), _COLLOCATIONS),
+    "syllables": (_PHRASES, _COLLOCATIONS),
+    "function-words": (
+        _PHRASES + _function_words(1, "Word") + _function_words(2, "Colloc1") + _function_words(3, "Colloc2"),
+        {"Word": ("Word", "Function1", "Function2", "Function3"), "Colloc1": ("Colloc1", "Function2", "Function3")},
+    ),
+}
+BUILT_IN = tuple(_GRAMMARS)
+
+
+@cache
+def built_in(name: str) -> Grammar:
+    text, levels = _GRAMMARS[name]
+    return replace(read_grammar(text, name, ("Unit", "Vowel", "Consonant")), levels=levels)

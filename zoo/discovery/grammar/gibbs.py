@@ -1,0 +1,60 @@
+"""A blocked Gibbs sampler over utterances and table labels (Johnson and Goldwater 2009).
+
+Each derivation is drawn from the PCFG that the other derivations imply, without the Metropolis-Hastings step that
+would correct for a string repeated inside it. So its stationary distribution only approximates the posterior.
+"""
+
+import numpy as np
+from scipy.special import gammaln
+
+from zoo.discovery.grammar.chart import Weights
+from zoo.discovery.grammar.run import Run
+from zoo.discovery.grammar.tables import CACHE, CUSTOMERS, resample
+
+_DISCOUNTS = np.linspace(0.01, 0.97, 33)[:, None]
+_CONCENTRATIONS = np.geomspace(0.1, 1e5, 43)
+_SHAPE, _SCALE = 0.1, 1e4
+HOLD = 0
+
+
+def sample(run: Run, passes: int) -> Weights:
+    """The mean counts over the later half of the passes. The first pass adds the utterances one at a time."""
+    total, kept = Weights(*(np.zeros_like(part) for part in run.counts)), (passes + 1) // 2
+    for now in range(1, passes + 1):
+        state = (run.grammar, run.counts, run.text, run.chart, run.tables)
+        resample(*state, run.random.permutation(run.utterances) + 1, now)
+        resample(*state, run.random.permutation(run.open_tables()), now)
+        if not run.tuning and now > HOLD:
+            _resample_parameters(run)
+        if now > passes - kept:
+            for sums, part in zip(total, run.counts, strict=True):
+                sums += part
+    return Weights(*(sums / kept for sums in total))
+
+
+def log_seating(sizes: np.ndarray, discount: np.ndarray, concentration: np.ndarray) -> np.ndarray:
+    """The Pitman-Yor log probability of tables with these numbers of customers, for a column of discounts."""
+    distinct, repeats = np.unique(sizes, return_counts=True)
+    ratio = concentration / discount
+    opening = len(sizes) * np.log(discount) + gammaln(ratio + len(sizes)) - gammaln(ratio)
+    joining = ((gammaln(distinct - discount) - gammaln(1 - discount)) * repeats).sum(1, keepdims=True)
+    return opening + joining + gammaln(concentration) - gammaln(concentration + sizes.sum())
+
+
+def draw_parameters(sizes: np.ndarray, random: np.random.Generator) -> tuple[float, float]:
+    """A discount and a concentration from their posterior on a grid, under a uniform and a vague gamma prior."""
+    log_chances = log_seating(sizes, _DISCOUNTS, _CONCENTRATIONS)
+    log_chances += _SHAPE * np.log(_CONCENTRATIONS) - _CONCENTRATIONS / _SCALE + random.gumbel(size=log_chances.shape)
+    row, column = np.unravel_index(log_chances.argmax(), log_chances.shape)
+    return _DISCOUNTS[row, 0], _CONCENTRATIONS[column]
+
+
+def _resample_parameters(run: Run) -> None:
+    tables, discounts = run.open_tables(), run.tables.discounts
+    caches, customers = run.tables.rows[tables, CACHE], run.tables.rows[tables, CUSTOMERS]
+    for cache in range(len(discounts)):
+        sizes = customers[caches == cache]
+        discounts[cache], concentration = draw_parameters(sizes, run.random)
+        run.counts.fresh[cache] = concentration + discounts[cache] * len(sizes)
+        run.counts.mass[cache] = concentration + sizes.sum()
+    run.share_out(run.counts, tables, customers - discounts[caches])

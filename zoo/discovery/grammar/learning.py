@@ -1,0 +1,158 @@
+"""Learning an adaptor grammar from strings of integers, apart from Lightning."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from datamodules.errors import InputError, nearest
+from zoo.discovery.grammar import gibbs, variational
+from zoo.discovery.grammar.builtin import BUILT_IN, built_in
+from zoo.discovery.grammar.chart import Weights
+from zoo.discovery.grammar.compiled import compile_grammar
+from zoo.discovery.grammar.levels import choose_level
+from zoo.discovery.grammar.posterior import Posterior, check_level, checked, count_words, in_threads
+from zoo.discovery.grammar.rules import Grammar, descendants
+from zoo.discovery.grammar.run import Estimate, Run
+from zoo.discovery.grammar.strings import Strings, index
+from zoo.discovery.grammar.vowels import find_vowels
+
+log = logging.getLogger(__name__)
+
+MOST_UNITS = 2_000
+LONGEST_TEXT = 5_000_000
+WIDEST = 64
+PASSES, RUNS, WIDTH = 40, 8, 24
+UPDATES: dict[str, Callable[[Run, int], Weights]] = {"gibbs": gibbs.sample, "online-variational": variational.optimise}
+_LEAST_SHARE = 0.1  # An entry whose mean weight is lower is not saved.
+
+
+class Learner:
+    """A text, ready for independent runs and for pooling them.
+
+    Args:
+        units: The names of the units, which only a grammar file needs.
+        vowels: Whether each unit is a vowel; by default, found from the text.
+        width: The most units in any constituent but the sentence.
+        prior: A model to fine-tune, whose units come first in `units`. Its grammar and width are kept.
+        strength: The weight of each of that model's counts, against 1 for a new one.
+    """
+
+    def __init__(
+        self,
+        utterances: Sequence[np.ndarray],
+        grammar: Grammar,
+        units: Sequence[str],
+        *,
+        vowels: np.ndarray | None = None,
+        width: int = WIDTH,
+        prior: Posterior | None = None,
+        strength: float = 1.0,
+    ) -> None:
+        self.utterances, text = utterances, checked(utterances)
+        if not 0 < len(text.units) <= LONGEST_TEXT:
+            raise InputError(f"the text has {len(text.units):,} units, but it must have 1 to {LONGEST_TEXT:,}")
+        if len(units) > MOST_UNITS:
+            raise InputError(f"the text has {len(units):,} different units, but the limit is {MOST_UNITS:,}")
+        if text.units.max() >= len(units):
+            raise InputError(f"the text has unit {text.units.max()}, but there are only {len(units)} units")
+        self.grammar, self.width = (prior.grammar, prior.width) if prior else (grammar, width)
+        self.units, self.prior, self.strength = units, prior, strength
+        if vowels is None:
+            earlier = (prior.vowels, sum(len(word) * n for word, n in prior.lexicon.items())) if prior else ()
+            needed = "Vowel" in self.grammar.classes
+            vowels = find_vowels(text, len(units), *earlier) if needed else np.zeros(len(units), bool)
+        self.vowels, self.parser = vowels, compile_grammar(self.grammar, units, vowels)
+        self.index = index(text, prior.strings if prior else Strings.of([]), self.width)
+        # A phrase that was only ever a whole utterance is a piece of the corpus, not of the language's lexicon.
+        below, lowest = descendants(self.grammar), next(iter(self.grammar.levels))
+        phrases = np.array([lowest in below[name] for name in self.grammar.adaptors], bool)
+        self.savable = ~(self.index.only_whole()[:, None] & phrases)
+
+    def runs(self, numbers: Sequence[int], update: str, passes: int, seed: int) -> list[Estimate]:
+        """Each run depends on the seed and its own number alone, so threads and processes may share them out."""
+        if update not in UPDATES:
+            raise InputError(f"unknown update rule {update!r}. {nearest(update, UPDATES)}")
+
+        def one(number: int) -> Estimate:
+            random = np.random.default_rng([seed, number])
+            run = Run(self.parser, self.index, self._start(number), self.prior is not None, random)
+            weights = UPDATES[update](run, passes)
+            return run.estimate(weights, (weights.cached >= _LEAST_SHARE * min(self.strength, 1)) & self.savable)
+
+        return in_threads(one, numbers)
+
+    def pool(self, runs: Sequence[Estimate], level: str | None = None) -> Posterior:
+        """The model that these runs make, with its word level (unless given) and its lexicon."""
+        used = np.unique(np.concatenate([run.numbers for run in runs]))
+        saved = [
+            run._replace(numbers=np.searchsorted(used, run.numbers), shares=run.shares.astype(np.float32))
+            for run in runs
+        ]
+        levels = [level] if level else list(self.grammar.levels)
+        parts = (self.grammar, self.units, self.vowels, self.width, self.index.strings(used), saved)
+        model = Posterior(*parts, levels[0], {})
+        analyses = model.analyse(self.utterances)
+        failed = sum(np.isinf(each.log_probability) for each in analyses if len(each.boundaries[levels[0]]))
+        if failed:
+            log.warning(
+                "The grammar has no parse for %d of %d utterances, which stay whole. "
+                "No adapted category may be longer than `width`, %d units.",
+                *(failed, len(analyses), self.width),
+            )
+        words = {name: count_words(self.utterances, (each.ends(name) for each in analyses)) for name in levels}
+        level = choose_level(words, self.utterances)
+        if self.prior and self.prior.level == level:
+            words[level] += Counter(self.prior.lexicon)
+        return replace(model, level=level, lexicon=dict(words[level].most_common()))
+
+    def _start(self, number: int) -> Estimate:
+        if self.prior:
+            old = self.prior.runs[number % len(self.prior.runs)]
+            scaled = {name: getattr(old, name) * self.strength for name in ("rules", "fresh", "mass", "shares")}
+            return old._replace(**scaled)
+        discounts, fresh = np.array(list(self.grammar.adaptors.values()), np.float64).reshape(-1, 2).T.copy()
+        nothing = np.zeros(0, np.int64)
+        return Estimate(np.zeros(0), discounts, fresh, fresh, nothing, nothing, np.zeros(0))
+
+
+def grammar_named(name: str) -> Grammar:
+    if name not in BUILT_IN:
+        raise InputError(f"{name} is neither a built-in grammar nor a file. {nearest(name, BUILT_IN)}")
+    return built_in(name)
+
+
+def learn(
+    utterances: Sequence[np.ndarray],
+    grammar: str = "syllables",
+    *,
+    units: int | None = None,
+    seed: int = 0,
+    passes: int = PASSES,
+    runs: int = RUNS,
+    update: str = "gibbs",
+    level: str | None = None,
+    vowels: np.ndarray | None = None,
+    width: int = WIDTH,
+    prior: Posterior | None = None,
+    strength: float = 1.0,
+) -> Posterior:
+    """Learn a built-in grammar from arrays of integers below `units`. `Learner` describes the last four options."""
+    rules = grammar_named(grammar)
+    if level:
+        check_level(rules, level)
+    count = units or max(int(checked(utterances).units.max(initial=0)) + 1, len(prior.units) if prior else 0)
+    learner = Learner(utterances, rules, _names(count), vowels=vowels, width=width, prior=prior, strength=strength)
+    return learner.pool(learner.runs(range(runs), update, passes, seed), level)
+
+
+def restore(tensors: Mapping[str, torch.Tensor], grammar: str) -> Posterior:
+    """What `learn` gave, from its `tensors()` and the name of its grammar."""
+    return Posterior.from_tensors(tensors, grammar_named(grammar), _names(len(tensors["vowels"])))
+
+
+def _names(count: int) -> list[str]:
+    return [str(unit) for unit in range(count)]

@@ -1,0 +1,187 @@
+"""A learned adaptor grammar: its pooled runs, what they say of a text, and their form as tensors."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numba
+import numpy as np
+import torch
+
+from datamodules.errors import InputError, nearest
+from zoo.discovery.grammar.chart import Chart, add_constituents
+from zoo.discovery.grammar.compiled import Parser, compile_grammar
+from zoo.discovery.grammar.rules import Grammar
+from zoo.discovery.grammar.run import Estimate
+from zoo.discovery.grammar.strings import Strings, index
+
+Job, Done = TypeVar("Job"), TypeVar("Done")
+Word = tuple[int, ...]
+LONGEST_UTTERANCE = 20_000
+_CHUNK = 12_000  # Units that are analysed together.
+_PER_RUN, _PER_ENTRY = Estimate._fields[:4], {"numbers": np.int32, "caches": np.uint8, "shares": np.float32}
+
+
+def in_threads(work: Callable[[Job], Done], jobs: Iterable[Job]) -> list[Done]:
+    """On all cores, or on `NUMBA_NUM_THREADS` of them."""
+    pool = ThreadPoolExecutor(min(numba.config.NUMBA_NUM_THREADS, os.cpu_count() or 1))  # type: ignore[attr-defined]
+    try:
+        return list(pool.map(work, jobs))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def checked(utterances: Sequence[np.ndarray]) -> Strings:
+    text = Strings.of(utterances)
+    if (longest := text.lengths.max(initial=0)) > LONGEST_UTTERANCE:
+        raise InputError(f"an utterance has {longest:,} units, but the limit is {LONGEST_UTTERANCE:,}; split it")
+    if text.units.min(initial=0) < 0:
+        raise InputError("units are numbered from 0")
+    return text
+
+
+class Analysis(NamedTuple):
+    """What the pooled runs say of one utterance.
+
+    Attributes:
+        boundaries: For each level, the probability that a word begins at each unit.
+        brackets: Rows of start, end and place in `Posterior.categories`, for each constituent that is more likely
+            than not. Such constituents never cross. An outer one comes before those inside it.
+        log_probability: In nats, averaged over the runs; -inf if the grammar has no parse.
+    """
+
+    boundaries: dict[str, np.ndarray]
+    brackets: np.ndarray
+    log_probability: float
+
+    def ends(self, level: str) -> np.ndarray:
+        """Where each word ends. An utterance with no parse is one word."""
+        chances = self.boundaries[level]
+        return np.flatnonzero(np.append(chances[1:] > 0.5, len(chances) > 0)) + 1
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Utterances are arrays of places in `units`. Any higher number is an unseen unit.
+
+    Attributes:
+        width: The most units in any constituent but the sentence.
+        strings: The strings that the runs' entries refer to.
+        level: The level of the grammar that holds the words.
+        lexicon: The words of the training text at that level with their counts, most frequent first.
+    """
+
+    grammar: Grammar
+    units: Sequence[str]
+    vowels: np.ndarray
+    width: int
+    strings: Strings
+    runs: Sequence[Estimate]
+    level: str
+    lexicon: Mapping[Word, int]
+
+    @cached_property
+    def parser(self) -> Parser:
+        return compile_grammar(self.grammar, self.units, self.vowels)
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Those that trees show, highest first: the adapted ones and the levels'."""
+        names = {*self.grammar.adaptors, *(name for level in self.grammar.levels.values() for name in level)}
+        return sorted(names, key=self.parser.symbols.__getitem__, reverse=True)
+
+    def segment(self, utterances: Sequence[np.ndarray], level: str | None = None) -> list[np.ndarray]:
+        """For each utterance, where each of its words ends."""
+        return [analysis.ends(level or self.level) for analysis in self.analyse(utterances, level)]
+
+    def analyse(self, utterances: Sequence[np.ndarray], level: str | None = None) -> list[Analysis]:
+        """With boundaries at the grammar's levels, and at `level`, which may be any category that trees show."""
+        levels = {self.level: (self.level,)} | ({level: (level,)} if level else {}) | dict(self.grammar.levels)
+        for name in levels:
+            check_level(self.grammar, name)
+        starts = checked(utterances).starts
+        edges = [*np.unique(starts[:-1] // _CHUNK, return_index=True)[1], len(utterances)]
+        chunks = [Strings.of(utterances[first:last]) for first, last in pairwise(edges)]
+        return [each for done in in_threads(lambda text: self._analyse(text, levels), chunks) for each in done]
+
+    def constituents(self, text: Strings) -> tuple[np.ndarray, np.ndarray]:
+        """The posterior of each constituent, by position, category and length - 1; and each utterance's log
+        probability. Both are means over the runs."""
+        indexed, arrays = index(text, self.strings, self.width, repeats=False), self.parser.arrays
+        chart, symbols = Chart.fitting(arrays, indexed.text), np.array([*map(self.parser.symbols.get, self.categories)])
+        found = np.zeros((len(text.units), len(symbols), self.width), np.float32)
+        outside, scores = np.zeros_like(chart.inside), np.zeros((len(self.runs), text.size))
+        for run, its_scores in zip(self.runs, scores, strict=True):
+            weights = run.weights(self.parser, indexed.known, len(indexed.firsts))
+            add_constituents(arrays, weights, indexed.text, chart, outside, symbols, found, its_scores)
+        found /= len(self.runs)
+        return found, scores.mean(0)
+
+    def _analyse(self, text: Strings, levels: Mapping[str, tuple[str, ...]]) -> list[Analysis]:
+        found, scores = self.constituents(text)
+        boundaries = {}
+        for level, names in levels.items():
+            spans = found[:, [self.categories.index(name) for name in names]].sum(1)
+            ends = np.arange(len(spans))[:, None] + np.arange(1, self.width + 1)
+            # A grammar file's words need not tile the utterance, so either edge of one is a boundary.
+            boundaries[level] = np.maximum(spans.sum(1), np.bincount(ends.ravel(), spans.ravel())[: len(spans)])
+        starts, categories, lengths = np.unravel_index(np.flatnonzero(found > 0.5 + 1e-4), found.shape)
+        brackets = np.stack([starts, starts + lengths + 1, categories], 1)[np.lexsort((categories, -lengths, starts))]
+        brackets[:, :2] -= np.repeat(text.starts[:-1], text.lengths)[starts, None]
+        places = pairwise(np.searchsorted(starts, text.starts))
+        return [
+            Analysis({level: each[first:last] for level, each in boundaries.items()}, brackets[slice(*rows)], score)
+            for (first, last), rows, score in zip(pairwise(text.starts), places, scores.tolist(), strict=True)
+        ]
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """All but the grammar and the units' names, for `from_tensors`."""
+        words = Strings.of([np.array(word) for word in self.lexicon])
+        arrays = {
+            "vowels": self.vowels,
+            "layout": np.array([self.width, self.categories.index(self.level)]),
+            "string_units": self.strings.units.astype(np.int16),
+            "string_lengths": self.strings.lengths.astype(np.uint8),
+            "word_units": words.units.astype(np.int16),
+            "word_lengths": words.lengths.astype(np.int32),
+            "word_counts": np.array(list(self.lexicon.values()), np.int64),
+            "entries": np.array([len(run.numbers) for run in self.runs]),
+        }
+        arrays |= {name: np.stack([getattr(run, name) for run in self.runs]) for name in _PER_RUN}
+        for name, kind in _PER_ENTRY.items():
+            arrays[name] = np.concatenate([getattr(run, name) for run in self.runs]).astype(kind)
+        return {name: torch.from_numpy(array.copy()) for name, array in arrays.items()}
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, torch.Tensor], grammar: Grammar, units: Sequence[str]) -> "Posterior":
+        arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+        strings, words = (
+            Strings(arrays[f"{kind}_units"].astype(np.int32), np.cumsum([0, *arrays[f"{kind}_lengths"].tolist()]))
+            for kind in ("string", "word")
+        )
+        entries = (np.split(arrays[name], np.cumsum(arrays["entries"])[:-1]) for name in _PER_ENTRY)
+        runs = [Estimate(*parts) for parts in zip(*(arrays[name] for name in _PER_RUN), *entries, strict=True)]
+        counts = arrays["word_counts"].tolist()
+        lexicon = {tuple(word.tolist()): count for word, count in zip(words.split(), counts, strict=True)}
+        (width, level), vowels = arrays["layout"].tolist(), arrays["vowels"]
+        units = units[: len(vowels)]
+        names = cls(grammar, units, vowels, width, strings, runs, "", lexicon).categories
+        return cls(grammar, units, vowels, width, strings, runs, names[level], lexicon)
+
+
+def check_level(grammar: Grammar, level: str) -> None:
+    if level not in (known := {*grammar.levels, *grammar.adaptors}):
+        raise InputError(f"the grammar has no level {level!r}. {nearest(level, known)}")
+
+
+def count_words(utterances: Sequence[np.ndarray], ends: Iterable[np.ndarray]) -> Counter[Word]:
+    words: Counter[Word] = Counter()
+    for utterance, its_ends in zip(utterances, ends, strict=True):
+        units = tuple(utterance.tolist())
+        words.update(units[first:last] for first, last in pairwise([0, *its_ends.tolist()]))
+    return words
