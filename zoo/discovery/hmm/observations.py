@@ -6,17 +6,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from scipy.ndimage import binary_opening, maximum_filter1d, uniform_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
 from datamodules.frontend import Frames
 from datamodules.speech import Utterance
 
 LONGEST_PIECE = 3000
-_MARGIN = 5  # Quiet frames this near to speech may be a closure or a weak consonant.
-_AUDIBLE = 20.0  # In dB. Digital silence and 16-bit rounding noise are below it.
+_SPEECH, _VOWEL = 0.4, 0.75  # Levels, as shares of the way from a recording's background to its peaks.
+_BURST = 7  # Fewer loud frames in a row are a click.
+_MARGIN = 6  # Quiet frames this near to speech may be a closure or a weak consonant.
+_AUDIBLE = 20.0  # In dB. Digital silence is below it.
 _DOUBT = 20.0  # In nats a frame: the cost of contradicting the detector.
-_D2 = 0.0
-_SPEECH_MEAN = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,8 @@ class Observation:
 
     Attributes:
         values: The features, less their mean.
-        detector: For each frame, the log-potential of the pause unit and that of any other unit.
+        detector: For each frame, the log-potential of the pause unit and that of any other unit. The pause is
+            unlikely in the loudest frames, and the others are unlikely far from speech. Between, acoustics decide.
         pieces: Runs of frames that are decoded one at a time, which bounds the memory.
     """
 
@@ -35,11 +36,11 @@ class Observation:
 
     @classmethod
     def of(cls, frames: Frames) -> "Observation":
-        speech = _speech(frames.level)
+        speech, vowel = _above(frames.level, _SPEECH), _above(frames.level, _VOWEL)
         far = ~maximum_filter1d(speech, 2 * _MARGIN + 1)
-        centre = frames.values[speech if speech.any() and _SPEECH_MEAN else slice(None)].mean(0, dtype=np.float64)
+        centre = frames.values[speech if speech.any() else slice(None)].mean(0, dtype=np.float64)
         values = (frames.values - centre).astype(np.float32)
-        detector = -np.column_stack([_D2 * speech, _DOUBT * far]).astype(np.float32)
+        detector = -_DOUBT * np.column_stack([vowel, far]).astype(np.float32)
         return cls(torch.from_numpy(values), torch.from_numpy(detector), _pieces(frames.level))
 
     def __len__(self) -> int:
@@ -56,14 +57,11 @@ def observed(utterance: Utterance) -> Observation:
     return _observed[utterance]
 
 
-_FR = 0.5
-_BURST = 5
-
-
-def _speech(level: np.ndarray) -> np.ndarray:
+def _above(level: np.ndarray, share: float) -> np.ndarray:
+    """The lasting runs of loud frames. A recording without a quiet part is loud throughout."""
     quiet, loud = np.percentile(level, [5, 99])
-    above = level >= max(_AUDIBLE, np.clip(quiet + _FR * (loud - quiet), loud - 40, loud - 15))
-    return binary_opening(above, np.ones(_BURST))
+    threshold = max(_AUDIBLE, np.clip(quiet + share * (loud - quiet), loud - 40, loud - 15))
+    return maximum_filter1d(minimum_filter1d(level >= threshold, _BURST), _BURST)
 
 
 def _pieces(level: np.ndarray) -> list[slice]:
