@@ -15,6 +15,7 @@ from datamodules.files import composed, existing, is_path, read_text
 
 Units = Literal["letter", "space"]
 Words = list[tuple[str, ...]]
+LONGEST_UTTERANCE = 20_000
 _LETTER = regex.compile(r"\P{M}\p{M}*|\p{M}+")
 _WORD_TAG, _SYLLABLE_TAG = ";eword", ";esyll"
 
@@ -80,7 +81,14 @@ class TextDataModule(TaskDataModule):
             text = read_text(existing(source))
             lines = text.removesuffix("\n").split("\n") if text else []
         tagged = any(_WORD_TAG in line for line in lines)
-        return [parse(composed(line), "space" if tagged else self.units) for line in lines]
+        utterances = [parse(composed(line).replace("\ufeff", ""), "space" if tagged else self.units) for line in lines]
+        for number, (line, words) in enumerate(zip(lines, utterances, strict=True), 1):
+            place = f"{source if is_path(source) else 'the data'}: line {number}"
+            if "\0" in line:
+                raise InputError(f"{place}: has a NUL character, so it is not UTF-8 text")
+            if (length := sum(map(len, words))) > LONGEST_UTTERANCE:
+                raise InputError(f"{place}: has {length:,} units, but the limit is {LONGEST_UTTERANCE:,}; split it")
+        return utterances
 
 
 def parse(line: str, units: Units) -> Words:

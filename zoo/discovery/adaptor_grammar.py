@@ -18,8 +18,8 @@ from datamodules.files import composed, read_text
 from datamodules.text import TextDataModule
 from zoo.core.statistical import Statistical
 from zoo.discovery.grammar.builtin import BUILT_IN
-from zoo.discovery.grammar.learning import PASSES, RUNS, WIDEST, WIDTH, Learner, grammar_named
-from zoo.discovery.grammar.posterior import Posterior, check_level
+from zoo.discovery.grammar.learning import PASSES, RUNS, WIDTH, Learner, grammar_named
+from zoo.discovery.grammar.posterior import WIDEST, Posterior, check_level
 from zoo.discovery.grammar.rules import Grammar, read_grammar
 from zoo.discovery.grammar.run import Estimate
 from zoo.metrics.segmentation import SegmentationScores
@@ -48,7 +48,8 @@ class AdaptorGrammar(Statistical):
         level: The category that holds the words, such as `Word` or `Colloc1`; by default, chosen without gold.
         vowels: The units that are vowels, separated by spaces; by default, found from the text.
         width: The most units in any constituent but the sentence.
-        strength: In fine-tuning, the weight of each old count, against 1 for a new one.
+        strength: In fine-tuning, the weight of each old count, against 1 for a new one; by default, chosen on
+            held-out lines.
         seed: Each run's generator is made from this and the run's number.
     """
 
@@ -71,7 +72,7 @@ class AdaptorGrammar(Statistical):
         level: str | None = None,
         vowels: str | None = None,
         width: int = WIDTH,
-        strength: float = 1.0,
+        strength: float | None = None,
         seed: int = 0,
     ) -> None:
         super().__init__()
@@ -196,6 +197,8 @@ class AdaptorGrammar(Statistical):
             self._store(posterior.tensors())
             vowels = " ".join(unit for unit, vowel in zip(posterior.units, posterior.vowels, strict=True) if vowel)
             self.chosen |= {"level": posterior.level, "vowels": vowels}
+            if self.run["tuning"]:
+                self.chosen["strength"] = self._learner.strength
             self.run["pooled"] = len(runs)
 
     def _store(self, tensors: Mapping[str, torch.Tensor]) -> None:

@@ -19,28 +19,28 @@ def _stack(*names: str) -> str:
     return text
 
 
-# Onsets that begin a word (I) and codas that end one (F) are learned apart from the others.
+# A word's edges and its first nucleus are learned apart from its inside, since languages treat them differently.
+# The consonants between two nuclei are one Cluster: nothing in a text says where in it the syllables meet.
 _SYLLABLES = f"""
-Word --> SyllableIF
-Word --> SyllableI Rest
-1 1 Rest --> SyllableF
-1 1 Rest --> Syllable Rest
-1 1 SyllableIF --> RhymeF
-1 1 SyllableIF --> OnsetI RhymeF
-1 1 SyllableI --> Rhyme
-1 1 SyllableI --> OnsetI Rhyme
-1 1 SyllableF --> RhymeF
-1 1 SyllableF --> Onset RhymeF
-1 1 Syllable --> Rhyme
-1 1 Syllable --> Onset Rhyme
-1 1 Rhyme --> Nucleus
-1 1 Rhyme --> Nucleus Coda
-1 1 RhymeF --> Nucleus
-1 1 RhymeF --> Nucleus CodaF
-OnsetI --> Consonants
+Word --> Monosyllable
+Word --> Head Rest
+1 1 Monosyllable --> Rhyme
+1 1 Monosyllable --> Onset Rhyme
+1 1 Rhyme --> FirstNucleus
+1 1 Rhyme --> FirstNucleus Coda
+1 1 Head --> FirstNucleus
+1 1 Head --> Onset FirstNucleus
+1 1 Rest --> Ending
+1 1 Rest --> Cluster Ending
+1 1 Rest --> Middle Rest
+1 1 Middle --> Nucleus
+1 1 Middle --> Cluster Nucleus
+Ending --> Nucleus
+Ending --> Nucleus Coda
 Onset --> Consonants
+Cluster --> Consonants
 Coda --> Consonants
-CodaF --> Consonants
+FirstNucleus --> Vowels
 Nucleus --> Vowels
 {_one_or_more("Consonant")}{_one_or_more("Vowel")}
 """
@@ -51,21 +51,24 @@ def _function_words(level: int, content: str) -> str:
     name = f"Function{level}"
     return (
         f"Colloc{level} --> Opening{level} {content}s\nOpening{level} --> {name}s\n"
-        f"{_one_or_more(name)}{name} --> SyllableIF\n"
+        f"{_one_or_more(name)}{name} --> Monosyllable\n"
     )
 
 
 _PHRASES = _stack("Colloc3", "Colloc2", "Colloc1", "Word") + _SYLLABLES
 _WORDS: dict[str, tuple[str, ...]] = {"Word": ("Word",)}
-_COLLOCATIONS = _WORDS | {"Colloc1": ("Colloc1",)}
 _GRAMMARS = {
     "unigram": (_stack("Word", "Unit"), _WORDS),
-    "morphemes": (_stack("Colloc1", "Word", "Morpheme", "Unit"), {"Morpheme": ("Morpheme",)} | _WORDS),
-    "collocations": (_stack("Colloc1", "Word", "Unit"), _COLLOCATIONS),
-    "syllables": (_PHRASES, _COLLOCATIONS),
+    "morphemes": (_stack("Colloc1", "Word", "Morpheme", "Unit"), _WORDS),
+    "collocations": (_stack("Colloc1", "Word", "Unit"), _WORDS),
+    "syllables": (_PHRASES, _WORDS | {"Colloc1": ("Colloc1",), "Colloc2": ("Colloc2",)}),
     "function-words": (
         _PHRASES + _function_words(1, "Word") + _function_words(2, "Colloc1") + _function_words(3, "Colloc2"),
-        {"Word": ("Word", "Function1", "Function2", "Function3"), "Colloc1": ("Colloc1", "Function2", "Function3")},
+        {
+            "Word": ("Word", "Function1", "Function2", "Function3"),
+            "Colloc1": ("Colloc1", "Function2", "Function3"),
+            "Colloc2": ("Colloc2", "Function3"),
+        },
     ),
 }
 BUILT_IN = tuple(_GRAMMARS)

@@ -4,6 +4,8 @@ Each derivation is drawn from the PCFG that the other derivations imply, without
 would correct for a string repeated inside it. So its stationary distribution only approximates the posterior.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -14,7 +16,6 @@ from zoo.discovery.grammar.tables import CACHE, CUSTOMERS, resample
 _DISCOUNTS = np.linspace(0.01, 0.97, 33)[:, None]
 _CONCENTRATIONS = np.geomspace(0.1, 1e5, 43)
 _SHAPE, _SCALE = 0.1, 1e4
-HOLD = 0
 
 
 def sample(run: Run, passes: int) -> Weights:
@@ -24,26 +25,33 @@ def sample(run: Run, passes: int) -> Weights:
         state = (run.grammar, run.counts, run.text, run.chart, run.tables)
         resample(*state, run.random.permutation(run.utterances) + 1, now)
         resample(*state, run.random.permutation(run.open_tables()), now)
-        if not run.tuning and now > HOLD:
-            _resample_parameters(run)
+        _resample_parameters(run)
         if now > passes - kept:
             for sums, part in zip(total, run.counts, strict=True):
                 sums += part
     return Weights(*(sums / kept for sums in total))
 
 
-def log_seating(sizes: np.ndarray, discount: np.ndarray, concentration: np.ndarray) -> np.ndarray:
-    """The Pitman-Yor log probability of tables with these numbers of customers, for a column of discounts."""
+class Inheritance(NamedTuple):
+    """A pretrained cache's weight for its base, its total weight, and the new customers at its tables."""
+
+    fresh: float = 0
+    mass: float = 0
+    customers: int = 0
+
+
+def log_seating(sizes: np.ndarray, discount: np.ndarray, concentration: np.ndarray, old: Inheritance) -> np.ndarray:
+    """The Pitman-Yor log probability of new tables with these numbers of customers, for a column of discounts."""
     distinct, repeats = np.unique(sizes, return_counts=True)
-    ratio = concentration / discount
+    ratio, mass = (concentration + old.fresh) / discount, concentration + old.mass
     opening = len(sizes) * np.log(discount) + gammaln(ratio + len(sizes)) - gammaln(ratio)
     joining = ((gammaln(distinct - discount) - gammaln(1 - discount)) * repeats).sum(1, keepdims=True)
-    return opening + joining + gammaln(concentration) - gammaln(concentration + sizes.sum())
+    return opening + joining + gammaln(mass) - gammaln(mass + sizes.sum() + old.customers)
 
 
-def draw_parameters(sizes: np.ndarray, random: np.random.Generator) -> tuple[float, float]:
+def draw_parameters(sizes: np.ndarray, old: Inheritance, random: np.random.Generator) -> tuple[float, float]:
     """A discount and a concentration from their posterior on a grid, under a uniform and a vague gamma prior."""
-    log_chances = log_seating(sizes, _DISCOUNTS, _CONCENTRATIONS)
+    log_chances = log_seating(sizes, _DISCOUNTS, _CONCENTRATIONS, old)
     log_chances += _SHAPE * np.log(_CONCENTRATIONS) - _CONCENTRATIONS / _SCALE + random.gumbel(size=log_chances.shape)
     row, column = np.unravel_index(log_chances.argmax(), log_chances.shape)
     return _DISCOUNTS[row, 0], _CONCENTRATIONS[column]
@@ -54,7 +62,10 @@ def _resample_parameters(run: Run) -> None:
     caches, customers = run.tables.rows[tables, CACHE], run.tables.rows[tables, CUSTOMERS]
     for cache in range(len(discounts)):
         sizes = customers[caches == cache]
-        discounts[cache], concentration = draw_parameters(sizes, run.random)
-        run.counts.fresh[cache] = concentration + discounts[cache] * len(sizes)
-        run.counts.mass[cache] = concentration + sizes.sum()
-    run.share_out(run.counts, tables, customers - discounts[caches])
+        joined = run.tables.rows[run.inherited[run.prior.caches == cache], CUSTOMERS].sum()
+        old = Inheritance(run.prior.fresh[cache], run.prior.mass[cache], joined)
+        discounts[cache], concentration = draw_parameters(sizes, old, run.random)
+        run.counts.fresh[cache] = concentration + old.fresh + discounts[cache] * len(sizes)
+        run.counts.mass[cache] = concentration + old.mass + sizes.sum() + old.customers
+    shares = np.concatenate([customers - discounts[caches], run.tables.shares[run.inherited]])
+    run.share_out(run.counts, np.concatenate([tables, run.inherited]), shares)

@@ -13,8 +13,8 @@ from zoo.discovery.grammar import gibbs, variational
 from zoo.discovery.grammar.builtin import BUILT_IN, built_in
 from zoo.discovery.grammar.chart import Weights
 from zoo.discovery.grammar.compiled import compile_grammar
-from zoo.discovery.grammar.levels import choose_level
-from zoo.discovery.grammar.posterior import Posterior, check_level, checked, count_words, in_threads
+from zoo.discovery.grammar.levels import SHORTEST_TEXT, choose_level
+from zoo.discovery.grammar.posterior import WIDEST, Posterior, check_level, checked, count_words, in_threads
 from zoo.discovery.grammar.rules import Grammar, descendants
 from zoo.discovery.grammar.run import Estimate, Run
 from zoo.discovery.grammar.strings import Strings, index
@@ -24,10 +24,11 @@ log = logging.getLogger(__name__)
 
 MOST_UNITS = 2_000
 LONGEST_TEXT = 5_000_000
-WIDEST = 64
-PASSES, RUNS, WIDTH = 40, 8, 24
+PASSES, RUNS, WIDTH = 30, 8, 24
 UPDATES: dict[str, Callable[[Run, int], Weights]] = {"gibbs": gibbs.sample, "online-variational": variational.optimise}
 _LEAST_SHARE = 0.1  # An entry whose mean weight is lower is not saved.
+_STRENGTHS = (1.0, 0.1, 0.01, 0.001)
+_MOST_TRIED, _FEWEST_HELD_OUT = 2500, 4  # Utterances, in choosing among them.
 
 
 class Learner:
@@ -38,7 +39,8 @@ class Learner:
         vowels: Whether each unit is a vowel; by default, found from the text.
         width: The most units in any constituent but the sentence.
         prior: A model to fine-tune, whose units come first in `units`. Its grammar and width are kept.
-        strength: The weight of each of that model's counts, against 1 for a new one.
+        strength: The weight of each of that model's counts, against 1 for a new one; by default, chosen on
+            held-out utterances.
     """
 
     def __init__(
@@ -50,9 +52,11 @@ class Learner:
         vowels: np.ndarray | None = None,
         width: int = WIDTH,
         prior: Posterior | None = None,
-        strength: float = 1.0,
+        strength: float | None = None,
     ) -> None:
         self.utterances, text = utterances, checked(utterances)
+        if not 1 <= width <= WIDEST:
+            raise InputError(f"width must be from 1 to {WIDEST}, not {width}")
         if not 0 < len(text.units) <= LONGEST_TEXT:
             raise InputError(f"the text has {len(text.units):,} units, but it must have 1 to {LONGEST_TEXT:,}")
         if len(units) > MOST_UNITS:
@@ -60,7 +64,7 @@ class Learner:
         if text.units.max() >= len(units):
             raise InputError(f"the text has unit {text.units.max()}, but there are only {len(units)} units")
         self.grammar, self.width = (prior.grammar, prior.width) if prior else (grammar, width)
-        self.units, self.prior, self.strength = units, prior, strength
+        self.units, self.prior = units, prior
         if vowels is None:
             earlier = (prior.vowels, sum(len(word) * n for word, n in prior.lexicon.items())) if prior else ()
             needed = "Vowel" in self.grammar.classes
@@ -71,6 +75,7 @@ class Learner:
         below, lowest = descendants(self.grammar), next(iter(self.grammar.levels))
         phrases = np.array([lowest in below[name] for name in self.grammar.adaptors], bool)
         self.savable = ~(self.index.only_whole()[:, None] & phrases)
+        self.strength = strength or (self._choose_strength() if prior else 1.0)
 
     def runs(self, numbers: Sequence[int], update: str, passes: int, seed: int) -> list[Estimate]:
         """Each run depends on the seed and its own number alone, so threads and processes may share them out."""
@@ -78,45 +83,64 @@ class Learner:
             raise InputError(f"unknown update rule {update!r}. {nearest(update, UPDATES)}")
 
         def one(number: int) -> Estimate:
-            random = np.random.default_rng([seed, number])
-            run = Run(self.parser, self.index, self._start(number), self.prior is not None, random)
+            run = Run(self.parser, self.index, *self._start(number), np.random.default_rng([seed, number]))
             weights = UPDATES[update](run, passes)
-            return run.estimate(weights, (weights.cached >= _LEAST_SHARE * min(self.strength, 1)) & self.savable)
+            return run.estimate(weights, (weights.cached >= _LEAST_SHARE) & self.savable)
 
         return in_threads(one, numbers)
 
     def pool(self, runs: Sequence[Estimate], level: str | None = None) -> Posterior:
         """The model that these runs make, with its word level (unless given) and its lexicon."""
-        used = np.unique(np.concatenate([run.numbers for run in runs]))
-        saved = [
-            run._replace(numbers=np.searchsorted(used, run.numbers), shares=run.shares.astype(np.float32))
-            for run in runs
-        ]
+        if self.prior and (self.strength >= 1 or len(self.index.text.units) < SHORTEST_TEXT):
+            level = level or self.prior.level
         levels = [level] if level else list(self.grammar.levels)
-        parts = (self.grammar, self.units, self.vowels, self.width, self.index.strings(used), saved)
-        model = Posterior(*parts, levels[0], {})
+        model = self._model(runs, levels[0])
         analyses = model.analyse(self.utterances)
-        failed = sum(np.isinf(each.log_probability) for each in analyses if len(each.boundaries[levels[0]]))
-        if failed:
+        if failed := sum(np.isinf(each.log_probability) for each in analyses if each.ends(model.level).size):
             log.warning(
                 "The grammar has no parse for %d of %d utterances, which stay whole. "
                 "No adapted category may be longer than `width`, %d units.",
                 *(failed, len(analyses), self.width),
             )
         words = {name: count_words(self.utterances, (each.ends(name) for each in analyses)) for name in levels}
-        level = choose_level(words, self.utterances)
+        level = choose_level(words, Strings.of(self.utterances))
         if self.prior and self.prior.level == level:
-            words[level] += Counter(self.prior.lexicon)
+            words[level] += Counter({word: round(count * self.strength) for word, count in self.prior.lexicon.items()})
         return replace(model, level=level, lexicon=dict(words[level].most_common()))
 
-    def _start(self, number: int) -> Estimate:
+    def _model(self, runs: Sequence[Estimate], level: str) -> Posterior:
+        used = np.unique(np.concatenate([run.numbers for run in runs]))
+        saved = [
+            run._replace(numbers=np.searchsorted(used, run.numbers), shares=run.shares.astype(np.float32))
+            for run in runs
+        ]
+        return Posterior(self.grammar, self.units, self.vowels, self.width, self.index.strings(used), saved, level, {})
+
+    def _start(self, number: int) -> tuple[Estimate, np.ndarray]:
+        """A run's prior counts and first concentrations. The weaker a pretrained model, the more like a new start."""
+        discounts, concentrations = np.array(list(self.grammar.adaptors.values()), np.float64).reshape(-1, 2).T
         if self.prior:
             old = self.prior.runs[number % len(self.prior.runs)]
             scaled = {name: getattr(old, name) * self.strength for name in ("rules", "fresh", "mass", "shares")}
-            return old._replace(**scaled)
-        discounts, fresh = np.array(list(self.grammar.adaptors.values()), np.float64).reshape(-1, 2).T.copy()
-        nothing = np.zeros(0, np.int64)
-        return Estimate(np.zeros(0), discounts, fresh, fresh, nothing, nothing, np.zeros(0))
+            return old._replace(**scaled), concentrations * max(1 - self.strength, 0)
+        zeros, nothing = np.zeros(len(discounts)), np.zeros(0, np.int64)
+        return Estimate(np.zeros(0), discounts, zeros, zeros, nothing, nothing, np.zeros(0)), concentrations
+
+    def _choose_strength(self) -> float:
+        """The one under which a short run best predicts held-out utterances; 1 if there are too few for that."""
+        sample = list(self.utterances[:: -(-len(self.utterances) // _MOST_TRIED)])
+        held_out = sample[4::5]
+        del sample[4::5]
+        if len(held_out) < _FEWEST_HELD_OUT or not any(map(len, sample)):
+            return 1.0
+
+        def log_probabilities(strength: float) -> list[float]:
+            trial = Learner(sample, self.grammar, self.units, vowels=self.vowels, prior=self.prior, strength=strength)
+            model = trial._model(trial.runs([0], "gibbs", 6, 0), next(iter(self.grammar.levels)))
+            return [each.log_probability for each in model.analyse(held_out)]
+
+        scores = np.array(in_threads(log_probabilities, _STRENGTHS))
+        return _STRENGTHS[scores[:, np.isfinite(scores).all(0)].sum(1).argmax()]
 
 
 def grammar_named(name: str) -> Grammar:
@@ -138,10 +162,12 @@ def learn(
     vowels: np.ndarray | None = None,
     width: int = WIDTH,
     prior: Posterior | None = None,
-    strength: float = 1.0,
+    strength: float | None = None,
 ) -> Posterior:
     """Learn a built-in grammar from arrays of integers below `units`. `Learner` describes the last four options."""
     rules = grammar_named(grammar)
+    if min(passes, runs) < 1:
+        raise InputError("passes and runs must be 1 or more")
     if level:
         check_level(rules, level)
     count = units or max(int(checked(utterances).units.max(initial=0)) + 1, len(prior.units) if prior else 0)

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from datamodules.errors import InputError, nearest
+from datamodules.text import LONGEST_UTTERANCE
 from zoo.discovery.grammar.chart import Chart, add_constituents
 from zoo.discovery.grammar.compiled import Parser, compile_grammar
 from zoo.discovery.grammar.rules import Grammar
@@ -22,7 +23,7 @@ from zoo.discovery.grammar.strings import Strings, index
 
 Job, Done = TypeVar("Job"), TypeVar("Done")
 Word = tuple[int, ...]
-LONGEST_UTTERANCE = 20_000
+WIDEST = 64  # No constituent of this many units is so unlikely as to underflow.
 _CHUNK = 12_000  # Units that are analysed together.
 _PER_RUN, _PER_ENTRY = Estimate._fields[:4], {"numbers": np.int32, "caches": np.uint8, "shares": np.float32}
 
@@ -169,9 +170,12 @@ class Posterior:
         counts = arrays["word_counts"].tolist()
         lexicon = {tuple(word.tolist()): count for word, count in zip(words.split(), counts, strict=True)}
         (width, level), vowels = arrays["layout"].tolist(), arrays["vowels"]
-        units = units[: len(vowels)]
-        names = cls(grammar, units, vowels, width, strings, runs, "", lexicon).categories
-        return cls(grammar, units, vowels, width, strings, runs, names[level], lexicon)
+        model = cls(grammar, units[: len(vowels)], vowels, width, strings, runs, "", lexicon)
+        # The kernels check no bounds.
+        sizes = [len(model.parser.prior), *[len(grammar.adaptors)] * 3]
+        if [arrays[name].shape[1] for name in _PER_RUN] != sizes or not 1 <= width <= WIDEST:
+            raise InputError("these weights were not learned with this grammar")
+        return replace(model, level=model.categories[level])
 
 
 def check_level(grammar: Grammar, level: str) -> None:

@@ -23,8 +23,8 @@ class Rule(NamedTuple):
 class Adaptor(NamedTuple):
     """Where a category's Pitman-Yor parameters start."""
 
-    discount: float = 0.1
-    concentration: float = 1000.0
+    discount: float = 1e-4
+    concentration: float = 1e4
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def read_grammar(text: str, origin: str = "the grammar", classes: Iterable[str] 
     """Read lines of `[weight [discount [concentration]]] Parent --> children`.
 
     A category is adapted unless its discount is 1, or it is the start symbol. Whatever is no rule's parent is a unit.
-    The words are the category `Word` if there is one; otherwise any adapted category may hold them.
+    The words are the category `Word` and adapted ones like `WordFun`; without `Word`, any adapted one may hold them.
     """
     lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if len(lines) > MOST_RULES:
@@ -77,13 +77,14 @@ def read_grammar(text: str, origin: str = "the grammar", classes: Iterable[str] 
     below = _check(grammar, origin)
     used = below[grammar.start]
     adaptors = {name: adaptors[name] for name in sorted(adaptors, key=lambda name: len(below[name])) if name in used}
-    levels = ["Word"] if "Word" in used else list(adaptors)
+    levels: dict[str, tuple[str, ...]] = {name: (name,) for name in adaptors}
+    if "Word" in used:
+        kinds = (name for name in adaptors if name.startswith("Word") and "Word" not in {name, *below[name]})
+        levels = {"Word": ("Word", *kinds)}
     if not levels:
         raise InputError(f"{origin}: has no adapted category and none called Word, so nothing can hold the words")
     kept = tuple(rule for rule in rules if rule.parent in used | {grammar.start})
-    return Grammar(
-        kept, adaptors, tuple(name for name in grammar.classes if name in used), {name: (name,) for name in levels}
-    )
+    return Grammar(kept, adaptors, tuple(name for name in grammar.classes if name in used), levels)
 
 
 def descendants(grammar: Grammar) -> dict[str, set[str]]:
@@ -113,7 +114,7 @@ def _read_rule(line: str, place: str) -> tuple[list[float], str, tuple[str, ...]
             raise InputError(f"{place}: the {name} must be from {low:g} to {high:g}, not {number:g}")
     if len(numbers) == 3 and numbers[1] < 1 and numbers[2] == 0:
         raise InputError(f"{place}: the concentration must be above 0")
-    return numbers, parent, tuple(tail.split())
+    return numbers, parent, tuple(re.sub(r"\\([\\()%_'\"])", r"\1", child) for child in tail.split())
 
 
 def _check(grammar: Grammar, origin: str) -> dict[str, set[str]]:

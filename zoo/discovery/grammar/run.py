@@ -43,29 +43,31 @@ class Run:
     """Empty restaurants for a text. Table `u + 1` is the derivation of utterance `u`.
 
     Attributes:
-        prior: The counts to start from. Only a pretrained model's have entries.
-        tuning: Whether they are a pretrained model's, whose Pitman-Yor parameters then stay as they are.
+        prior: A pretrained model's counts, which stay as they are; or else zeros.
+        concentrations: What is added to each cache's weight for its base, until that is first learned.
     """
 
     parser: Parser
     index: Index
     prior: Estimate
-    tuning: bool
+    concentrations: np.ndarray
     random: np.random.Generator
 
     def __post_init__(self) -> None:
         self.grammar, self.text = self.parser.arrays, self.index.text
         self.counts = self.prior.weights(self.parser, self.index.known, len(self.index.firsts))
+        self.counts.fresh[:] += self.concentrations
+        self.counts.mass[:] += self.concentrations
         self.chart = Chart.fitting(self.grammar, self.text)
         self.utterances = len(self.text.starts) - 1
         positions, symbols, _ = self.chart.inside.shape
         inherited = np.arange(len(self.prior.numbers)) + self.utterances + 1
         # The system gives memory only to the rows that come to be used.
         fixed, units = self.utterances + len(inherited), len(self.text.units) + 1000
-        rows = np.zeros((fixed + 4 * units * (len(self.prior.fresh) + 1), 8), np.int32)
+        rows = np.zeros((fixed + 2 * units * (len(self.prior.fresh) + 1), 8), np.int32)
         self.tables = Tables(
             rows,
-            np.zeros((min(4 * units * symbols, 2**31 - 1), 2), np.int32),
+            np.zeros((min(2 * units * symbols, 2**31 - 1), 2), np.int32),
             np.zeros(self.counts.cached.shape, np.int32),
             np.zeros(len(rows)),
             self.prior.discounts.astype(np.float64),

@@ -13,7 +13,7 @@ from scipy.special import digamma
 
 from zoo.discovery.grammar.chart import Chart, Weights, kernel, parse
 from zoo.discovery.grammar.compiled import Compiled
-from zoo.discovery.grammar.gibbs import draw_parameters
+from zoo.discovery.grammar.gibbs import Inheritance, draw_parameters
 from zoo.discovery.grammar.run import Run
 from zoo.discovery.grammar.strings import Text
 from zoo.discovery.grammar.tables import CACHE, CUSTOMERS, ITEMS, NEXT, VALUE, Tables, count, draw, give_back, note
@@ -125,7 +125,7 @@ class _Online:
             its = its[np.argsort(-sizes[its], kind="stable")]
             if learn:
                 seated = np.maximum(sizes[its].round(), 1)
-                discounts[cache], self.concentrations[cache] = draw_parameters(seated, run.random)
+                discounts[cache], self.concentrations[cache] = draw_parameters(seated, Inheritance(), run.random)
             chances, rest = stick_weights(sizes[its], discounts[cache], self.concentrations[cache])
             weights.mass[cache] = sizes[its].sum() + self.concentrations[cache]
             shares[its], weights.fresh[cache] = chances * weights.mass[cache], rest * weights.mass[cache]
@@ -141,6 +141,6 @@ def optimise(run: Run, passes: int) -> Weights:
     for _ in range(passes):
         batches = np.array_split(run.random.permutation(run.utterances), min(_BATCHES, run.utterances))
         for place, batch in enumerate(batches):
-            online.step(batch, (_DELAY + steps) ** -_FORGETTING, not run.tuning and place == len(batches) - 1)
+            online.step(batch, (_DELAY + steps) ** -_FORGETTING, place == len(batches) - 1)
             steps += 1
     return online.weights._replace(rules=run.counts.rules + online.usage.rules)

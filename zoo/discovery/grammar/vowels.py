@@ -1,9 +1,11 @@
 """Finding the vowels of a text from how its units alternate."""
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import entr, xlogy
 
 from zoo.discovery.grammar.strings import Strings
+
+_MOSTLY = 0.75
 
 
 def bigrams(text: Strings, units: int) -> np.ndarray:
@@ -19,7 +21,8 @@ def find_vowels(text: Strings, units: int, known: np.ndarray | None = None, trus
 
     The most negative eigenvector of the normalised adjacency matrix splits the units into two classes that
     alternate. Single units then change class while that raises the likelihood of a class-bigram model. The vowels
-    are the class that more utterances contain and fewer begin with.
+    are the class that more utterances contain, that fewer begin with, and that has less variety. A unit that nearly
+    always comes before another vowel (a glide, or the end of a digraph) is no nucleus, and joins the consonants.
 
     Args:
         known: The classes of the first units, from an earlier text.
@@ -32,6 +35,7 @@ def find_vowels(text: Strings, units: int, known: np.ndarray | None = None, trus
     vowels = _refined(counts, np.linalg.eigh(scale[:, None] * links * scale)[1][:, 0] > 0) & seen
     if _vowel_likeness(text, ~vowels) > _vowel_likeness(text, vowels):
         vowels = ~vowels & seen
+    vowels &= counts[1:, 1:] @ vowels <= _MOSTLY * counts[1:].sum(1)
     if known is not None:
         kept = ~seen[: len(known)] | (10 * len(text.units) < trust)
         vowels[: len(known)][kept] = known[kept]
@@ -60,4 +64,5 @@ def _likelihood(table: np.ndarray) -> float:
 def _vowel_likeness(text: Strings, members: np.ndarray) -> float:
     firsts = text.starts[:-1][text.lengths > 0]
     flags = members[text.units]
-    return float(10 * np.logical_or.reduceat(flags, firsts).mean() - flags[firsts].mean())
+    variety = entr(np.bincount(text.units[flags]) / max(flags.sum(), 1)).sum()
+    return float(10 * np.logical_or.reduceat(flags, firsts).mean() - flags[firsts].mean() - variety)
