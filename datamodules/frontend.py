@@ -1,15 +1,16 @@
 """The audio front end: Kaldi's filterbank, cepstra, deltas, a speech detector and the feature cache."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import kaldi_native_fbank as kaldi
 import numpy as np
 from scipy.fft import dct
 from scipy.special import logsumexp
 
+from datamodules import encoders
 from datamodules.errors import InputError, listed
 from datamodules.files import atomic, cache_folder
 from datamodules.progress import track
@@ -19,6 +20,7 @@ HOP = 0.010
 WINDOW = 0.025
 _BANDS = 26
 _CEPSTRA = 13
+_STEMS = {"mfcc": "c", "logmel": "mel"}
 _DECIBELS = 10 / np.log(10)
 _CACHE_VERSION = 1  # Raise it with any change to what `_filterbank` returns.
 
@@ -42,20 +44,23 @@ class FrontEnd:
     """How audio becomes frames. A model saves its front end, so it takes raw audio.
 
     Args:
-        kind: 13 cepstra, or 26 log mel energies.
+        kind: `mfcc` (13 cepstra), `logmel` (26 energies), or `encoder:NAME:LAYER`, a layer of a `transformers` speech
+            encoder in a folder or on the Hub, as in `encoder:facebook/wav2vec2-base-960h:4`.
         rate: Audio is resampled to this many Hz.
-        deltas: Orders of time derivatives to append.
+        deltas: Orders of time derivatives to append. An encoder gets none.
         context: Frames on each side that a frame-level model also sees.
     """
 
-    kind: Literal["mfcc", "logmel"] = "mfcc"
+    kind: str = "mfcc"
     rate: int = 16000
     deltas: int = 2
     context: int = 3
 
     def __post_init__(self) -> None:
-        if self.kind not in ("mfcc", "logmel"):
-            raise InputError(f"front end: kind is 'mfcc' or 'logmel', not {self.kind!r}")
+        if self.kind not in _STEMS:
+            if not encoders.KIND.fullmatch(str(self.kind)):
+                raise InputError(f"front end: kind is 'mfcc', 'logmel' or 'encoder:NAME:LAYER', not {self.kind!r}")
+            object.__setattr__(self, "deltas", 0)
         for name, low, high in (("rate", 8000, 96000), ("deltas", 0, 3), ("context", 0, 50)):
             if getattr(self, name) not in range(low, high + 1):
                 raise InputError(f"front end: {name} is a whole number from {low} to {high}, not {getattr(self, name)}")
@@ -63,16 +68,22 @@ class FrontEnd:
 
     @property
     def statics(self) -> int:
+        if self.kind not in _STEMS:
+            return encoders.encoder(self.kind).width
         return _CEPSTRA if self.kind == "mfcc" else _BANDS
 
     @property
     def columns(self) -> list[str]:
-        stem = "c" if self.kind == "mfcc" else "mel"
+        stem = _STEMS.get(self.kind, "h")
         return [f"{'d' * order}{stem}{index}" for order in range(self.deltas + 1) for index in range(self.statics)]
 
     def __call__(self, recording: Recording, cached: bool = False) -> Frames:
-        bands = self._cached(recording) if cached else self._filterbank(recording)
+        bands = _through_cache(self._filterbank, recording, str(self.rate) if cached else None)
         statics = dct(bands, norm="ortho")[:, :_CEPSTRA] if self.kind == "mfcc" else bands
+        if self.kind not in _STEMS:
+            encoder = encoders.encoder(self.kind)
+            states = _through_cache(encoder, recording, encoder.identity if cached else None)
+            statics = encoder.at(states, HOP * np.arange(len(bands)))
         values = kaldi.compute_deltas(kaldi.DeltaOptions(order=self.deltas, window=2), np.ascontiguousarray(statics))
         times = recording.start + WINDOW / 2 + HOP * np.arange(len(values))
         return Frames(values, _DECIBELS * logsumexp(bands, axis=1), times)
@@ -88,20 +99,6 @@ class FrontEnd:
         if faults:
             raise InputError(listed(faults))
         return frames
-
-    def _cached(self, recording: Recording) -> np.ndarray:
-        digest = recording.digest()
-        if digest is None:
-            return self._filterbank(recording)
-        key = hashlib.sha256(f"{_CACHE_VERSION} {self.rate} {digest}".encode()).hexdigest()
-        path = cache_folder("features") / key[:2] / f"{key}.npy"
-        try:
-            return np.load(path)
-        except (OSError, ValueError, EOFError):
-            bands = self._filterbank(recording)
-            with atomic(path) as scratch:
-                np.save(scratch, bands)
-            return bands
 
     def _filterbank(self, recording: Recording) -> np.ndarray:
         options = kaldi.FbankOptions()
@@ -121,6 +118,22 @@ class FrontEnd:
             raise InputError(f"{recording.origin}: too short; the minimum length is {WINDOW * 1000:.0f} ms")
         # The floor is near 16-bit rounding noise, so digital silence is no outlier.
         return np.concatenate(blocks).clip(min=0)
+
+
+def _through_cache(compute: Callable[[Recording], np.ndarray], recording: Recording, setting: str | None) -> np.ndarray:
+    """`setting` is all that the result depends on besides the audio; None passes the cache by."""
+    digest = setting and recording.digest()
+    if not digest:
+        return compute(recording)
+    key = hashlib.sha256(f"{_CACHE_VERSION} {setting} {digest}".encode()).hexdigest()
+    path = cache_folder("features") / key[:2] / f"{key}.npy"
+    try:
+        return np.load(path)
+    except (OSError, ValueError, EOFError):
+        values = compute(recording)
+        with atomic(path) as scratch:
+            np.save(scratch, values)
+        return values
 
 
 # A front end, or the changes to a task's usual one.

@@ -13,14 +13,17 @@ from datamodules.frontend import FrontEnd
 from datamodules.speech import SpeechDataModule, Utterance
 from zoo.core.statistical import Statistical
 from zoo.discovery.hmm.loop import PAUSE, PhoneLoop
-from zoo.discovery.hmm.observations import observed
+from zoo.discovery.hmm.observations import Observation, observed, statics_among
 from zoo.metrics.timed import TimedScores
 from zoo.results.segments import Segmented, Segments
 
-_FIRST_SCALE = 0.1
+# Annealing starts at the first scale with a minute of audio, and at the second with ten minutes or more. On less
+# audio, a low scale merges units that never split again.
+_FIRST_SCALES, _FIRST_SCALES_AT = (0.3, 0.1), (6_000, 60_000)
 _TOLERANCE = 2e-3  # In nats a frame: training ends when an epoch raises the bound by less.
 _MOST_EPOCHS = 20  # After annealing.
-_FORGETTING = 0.6  # A stochastic step's size falls as this power of the steps since annealing.
+_STEP = 2.0  # The sizes of an epoch's stochastic steps add up to this, until annealing ends.
+_FORGETTING = 0.6  # After that, they fall as this power of the epochs.
 _INITIAL_RECORDINGS = 200
 
 
@@ -72,9 +75,12 @@ class DPHMM(Statistical):
         super().__init__()
         self._with_posteriorgram = False
 
+    def choose(self, data: TaskDataModule) -> None:
+        self.chosen["shared_means"] = static_width(self.schema) or statics_among(_spread(data))
+
     def build(self) -> None:
         sizes = (self.hparams[name] for name in self.architecture)
-        self.loop = PhoneLoop(self.schema["width"], static_width(self.schema), *sizes)
+        self.loop = PhoneLoop(self.schema["width"], self.chosen["shared_means"], *sizes)
 
     def hub_task(self) -> str:
         return "automatic-speech-recognition"
@@ -130,8 +136,7 @@ class DPHMM(Statistical):
             if self.run["tuning"]:
                 self.loop.adopt_posterior(self.hparams["strength"])
             else:
-                spread = utterances[:: -(-len(utterances) // _INITIAL_RECORDINGS)]
-                self.loop.initialise([observed(each) for each in spread], self.hparams["seed"])
+                self.loop.initialise(_spread(self.data), self.hparams["seed"])
         super().on_train_start()
 
     def on_train_epoch_start(self) -> None:
@@ -143,7 +148,7 @@ class DPHMM(Statistical):
             self._decoder.accumulate(self._statistics, observed(utterance))
         if steps := self.data.plan.steps:
             since_annealing = max(0, self._annealed * steps + len(self._bounds))
-            self._end_step(min(0.5, 4 / steps) * (1 + since_annealing / steps) ** -_FORGETTING)
+            self._end_step(min(1.0, _STEP / steps) * (1 + since_annealing / steps) ** -_FORGETTING)
             self._begin_step()
 
     def on_train_epoch_end(self) -> None:
@@ -167,7 +172,8 @@ class DPHMM(Statistical):
 
     def _begin_step(self) -> None:
         last = self.hparams["acoustic_scale"]
-        scale = np.interp(self._annealed, [-max(1, self.hparams["annealing"]), 0], [min(_FIRST_SCALE, last), last])
+        first = min(last, np.interp(self.run["frames"], _FIRST_SCALES_AT, _FIRST_SCALES))
+        scale = np.interp(self._annealed, [-max(1, self.hparams["annealing"]), 0], [first, last])
         self._decoder, self._statistics = self.loop.decoder(float(scale)), self.loop.no_statistics()
 
     @torch.no_grad()
@@ -192,3 +198,9 @@ def unit_intervals(segments: np.ndarray, utterance: Utterance) -> list[Interval]
 def _utterances(data: TaskDataModule) -> list[Utterance]:
     examples = data.examples("train")
     return examples.fields[0].take(np.arange(len(examples)))
+
+
+def _spread(data: TaskDataModule) -> list[Observation]:
+    """Training recordings from all over the corpus, the same on every process."""
+    utterances = _utterances(data)
+    return [observed(each) for each in utterances[:: -(-len(utterances) // _INITIAL_RECORDINGS)]]

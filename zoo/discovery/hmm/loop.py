@@ -13,7 +13,8 @@ from zoo.discovery.hmm.gaussians import Gaussians, expanded
 from zoo.discovery.hmm.observations import Observation
 
 PAUSE = 0  # The unit that stands for silence.
-_JITTER = 0.1
+_WIDEST, _REDUCED = 80, 40  # Wider frames are cut down to this many principal components.
+_JITTER = 0.03  # Of the starting means, in deviations. Units that start alike split as the data asks.
 
 
 @dataclass
@@ -45,23 +46,25 @@ class PhoneLoop(nn.Module):
     One step of inference is `decoder().accumulate` over some recordings, then `update`.
 
     Args:
-        width: Features in a frame.
-        shared: How many leading features have one mean for all of a unit's states.
+        width: Features in a frame. Of more than 80, the first 40 principal components are modelled.
+        shared: How many leading features have one mean for all of a unit's states. Of principal components, all
+            do unless this is 0.
         units: Where the stick-breaking prior is truncated.
         states: States in a unit, and so its fewest frames.
         components: Gaussians in a state.
         concentration: Of the Dirichlet process.
     """
 
-    deviation: Tensor
+    basis: Tensor
 
     def __init__(
         self, width: int, shared: int, units: int = 100, states: int = 3, components: int = 1, concentration: float = 1
     ) -> None:
         super().__init__()
         self.units, self.states = units, states
-        self.register_buffer("deviation", torch.ones(width, dtype=torch.float64))
-        self.gaussians = Gaussians(components, states, units, width, shared)
+        modelled = width if width <= _WIDEST else _REDUCED
+        self.register_buffer("basis", torch.zeros(width, modelled, dtype=torch.float64))
+        self.gaussians = Gaussians(components, states, units, modelled, min(shared, modelled))
         self.sticks = Proportions((units - 1,), (1.0, concentration))
         self.durations = Proportions((states, units), (1.0, 1.0))
 
@@ -70,10 +73,15 @@ class PhoneLoop(nn.Module):
         return [module for module in self.modules() if isinstance(module, Factor)]
 
     def initialise(self, observations: Sequence[Observation], seed: int) -> None:
-        """Take the features' scale from `observations`, and start every unit near their mean."""
-        values = torch.cat([each.values for each in observations]).to(self.deviation)
-        deviation = values.square().mean(0).sqrt()
-        self.deviation.copy_(deviation.where(deviation > 1e-6 * deviation.max(), 1.0))
+        """Learn to standardise the features from `observations`, and start every unit near their mean."""
+        pieces = (each.values[piece].to(self.basis) for each in observations for piece in each.pieces)
+        covariance = torch.as_tensor(sum(piece.T @ piece for piece in pieces)) / sum(map(len, observations))
+        width, modelled = self.basis.shape
+        if modelled < width:
+            variances, axes = (part.flip(-1)[..., :modelled] for part in torch.linalg.eigh(covariance))
+        else:
+            variances, axes = covariance.diagonal(), torch.eye(width).to(covariance)
+        self.basis.copy_(axes * variances.rsqrt().where(variances > 1e-12 * variances.max(), 0.0))
         random = np.random.default_rng(seed)
         for means in (self.gaussians.unit_means, self.gaussians.state_means):
             noise = torch.from_numpy(random.normal(size=means.value.shape[:-1]))
@@ -90,9 +98,9 @@ class PhoneLoop(nn.Module):
         return Decoder(self, scale, dtype)
 
     def no_statistics(self) -> Statistics:
-        zeros = self.deviation.new_zeros
+        zeros = self.basis.new_zeros
         gaussians = int(np.prod(self.gaussians.shape))
-        return Statistics(zeros(gaussians, 2 * len(self.deviation) + 1), zeros(3, self.states, self.units), zeros(()))
+        return Statistics(zeros(gaussians, 2 * self.basis.shape[1] + 1), zeros(3, self.states, self.units), zeros(()))
 
     def update(self, statistics: Statistics, rate: float = 1.0) -> None:
         """Coordinate ascent; or, with a `rate` below 1 and statistics scaled to the corpus, a stochastic step."""
@@ -140,7 +148,7 @@ class Decoder:
     def __init__(self, loop: PhoneLoop, scale: float, dtype: torch.dtype) -> None:
         self.shape, self.scale = loop.gaussians.shape, scale
         self.weights = loop.gaussians.weights().to(dtype).contiguous()
-        self.deviation = loop.deviation.to(dtype)
+        self.basis = loop.basis.to(dtype)
         self.log_transitions = [part.cpu().contiguous().numpy() for part in loop.log_transitions()]
         self.transitions = [np.exp(part) for part in self.log_transitions]
 
@@ -170,7 +178,7 @@ class Decoder:
     ) -> Iterator[tuple[Tensor, Tensor, Tensor | None]]:
         """For each piece: its expanded frames, the states' log emissions, and each component's share of its state."""
         for piece in observation.pieces:
-            frames = expanded(observation.values[piece].to(self.weights) / self.deviation)
+            frames = expanded(observation.values[piece].to(self.weights) @ self.basis)
             densities = (frames @ self.weights).view(-1, *self.shape)
             scores, shares = (densities[:, 0], None) if self.shape[0] == 1 else _mixed(densities)
             pause, other = observation.detector[piece].to(scores).T[:, :, None]

@@ -1,5 +1,6 @@
 """What the phone loop sees of a recording: centred features, the verdict of an energy detector, and pieces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from weakref import WeakKeyDictionary
@@ -55,6 +56,18 @@ def observed(utterance: Utterance) -> Observation:
     if utterance not in _observed:
         _observed[utterance] = Observation.of(utterance.frames)
     return _observed[utterance]
+
+
+def statics_among(observations: Sequence[Observation]) -> int:
+    """If the columns are some features and then their time derivatives, how many those features are; or else 0."""
+    values = torch.cat([each.values[:LONGEST_PIECE] for each in observations])
+    for blocks in (2, 3, 4):
+        width, rest = divmod(values.shape[1], blocks)
+        if width and not rest and len(values) > 2:
+            slopes, next_block = (values[2:] - values[:-2])[:, :width], values[1:-1, width : 2 * width]
+            if torch.cosine_similarity(slopes, next_block, 0).mean() > 0.5:
+                return width
+    return 0
 
 
 def _above(level: np.ndarray, share: float) -> np.ndarray:
