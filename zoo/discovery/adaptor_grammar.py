@@ -20,7 +20,7 @@ from zoo.core.statistical import Statistical
 from zoo.discovery.grammar.builtin import BUILT_IN
 from zoo.discovery.grammar.learning import PASSES, RUNS, WIDTH, Learner, grammar_named
 from zoo.discovery.grammar.posterior import WIDEST, Posterior, check_level
-from zoo.discovery.grammar.rules import Grammar, read_grammar
+from zoo.discovery.grammar.rules import FirstPass, Grammar, read_grammar
 from zoo.discovery.grammar.run import Estimate
 from zoo.metrics.segmentation import SegmentationScores
 from zoo.results.words import Utterance, WordCounts, Words
@@ -45,6 +45,8 @@ class AdaptorGrammar(Statistical):
             the hybrid inference of Zhai et al. (2014).
         passes: Over the text, in each run.
         runs: How many to pool.
+        first_pass: How the sampler starts: `incremental` leads to shorter words and `batch` to longer ones, and
+            `alternating` runs take each in turn. By default, what suits the grammar.
         level: The category that holds the words, such as `Word` or `Colloc1`; by default, chosen without gold.
         vowels: The units that are vowels, separated by spaces; by default, found from the text.
         width: The most units in any constituent but the sentence.
@@ -69,6 +71,7 @@ class AdaptorGrammar(Statistical):
         update: Literal["gibbs", "online-variational"] = "gibbs",
         passes: int = PASSES,
         runs: int = RUNS,
+        first_pass: FirstPass | None = None,
         level: str | None = None,
         vowels: str | None = None,
         width: int = WIDTH,
@@ -175,7 +178,8 @@ class AdaptorGrammar(Statistical):
         settings, finished = self.hparams, self.run["finished"]
         numbers = range(len(finished), settings["runs"])[:RUNS_AN_EPOCH]
         mine = numbers[self.data.shard.of(len(numbers))]
-        shares = [self._learner.runs(mine, settings["update"], settings["passes"], settings["seed"])] * self.peers.count
+        options = {name: settings[name] for name in ("update", "passes", "seed", "first_pass")}
+        shares = [self._learner.runs(mine, **options)] * self.peers.count
         if self.peers.count > 1:
             torch.distributed.all_gather_object(shares, shares[0])
         finished += [[torch.tensor(part) for part in run] for share in shares for run in share]

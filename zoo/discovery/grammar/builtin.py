@@ -77,4 +77,6 @@ BUILT_IN = tuple(_GRAMMARS)
 @cache
 def built_in(name: str) -> Grammar:
     text, levels = _GRAMMARS[name]
-    return replace(read_grammar(text, name, ("Unit", "Vowel", "Consonant")), levels=levels)
+    grammar = replace(read_grammar(text, name, ("Unit", "Vowel", "Consonant")), levels=levels)
+    # From a batch start, these two put whole phrases in Word.
+    return replace(grammar, first_pass="incremental") if name in ("morphemes", "syllables") else grammar

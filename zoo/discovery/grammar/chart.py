@@ -1,6 +1,6 @@
 """Inside and outside probabilities under the PCFG that an adaptor grammar's counts imply."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -9,7 +9,8 @@ from zoo.discovery.grammar.compiled import LEFT, NONE, PARENT, RIGHT, WEIGHT, Co
 from zoo.discovery.grammar.strings import UNIQUE, Text
 
 # Kernels allocate nothing, so they need no reference counts, which would cost more than their short loops.
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"}, _nrt=False)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}, "_nrt": False}
+kernel: Any = njit(cache=True, nogil=True, **_OPTIONS)
 _SLACK = 1e-6
 
 
@@ -81,8 +82,8 @@ def fill(
                     cached = weights.cached[number, cache] if number != UNIQUE else 0.0
                     here[symbol + 1, length] = (cached + weights.fresh[cache] * value) / weights.mass[cache]
                     continue
-                for row in range(grammar.left_starts[symbol], grammar.left_starts[symbol + 1]):
-                    row = np.uint64(row)
+                for place in range(grammar.left_starts[symbol], grammar.left_starts[symbol + 1]):
+                    row = np.uint64(place)  # Unsigned indices spare numba a test for negative ones.
                     parent, right = np.uint64(rules[row, PARENT]), rules[row, RIGHT]
                     factor = value * chances[np.uint64(rules[row, WEIGHT])]
                     if right == NONE:

@@ -147,7 +147,9 @@ def _tails(bodies: dict[str, list[_Body]], start: str, bounded: set[str]) -> dic
     names = _ordered({n: [] if n in bounded else [(c[-1:], w) for c, w in r] for n, r in bodies.items()}, [start])
     tails: dict[str, list[_Body]] = {}
     for name in (name for name in _ordered(bodies, names) if name in names):
-        rules = [((("", *children)[-2], f"tail {children[-1]}"), weight) for children, weight in bodies[name]]
+        rules: list[_Body] = [
+            ((("", *children)[-2], f"tail {children[-1]}"), weight) for children, weight in bodies[name]
+        ]
         tails[f"tail {name}"] = [((name, "the end"), FREE)] if name in bounded else rules
     return tails | {"the start": [(("", f"tail {start}"), FREE)]}
 

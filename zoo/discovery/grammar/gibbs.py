@@ -11,7 +11,7 @@ from scipy.special import gammaln
 
 from zoo.discovery.grammar.chart import Weights
 from zoo.discovery.grammar.run import Run
-from zoo.discovery.grammar.tables import CACHE, CUSTOMERS, resample
+from zoo.discovery.grammar.tables import CACHE, CUSTOMERS, draw_all, resample
 
 _DISCOUNTS = np.linspace(0.01, 0.97, 33)[:, None]
 _CONCENTRATIONS = np.geomspace(0.1, 1e5, 43)
@@ -19,10 +19,12 @@ _SHAPE, _SCALE = 0.1, 1e4
 
 
 def sample(run: Run, passes: int) -> Weights:
-    """The mean counts over the later half of the passes. The first pass adds the utterances one at a time."""
+    """The mean counts over the later half of the passes."""
     total, kept = Weights(*(np.zeros_like(part) for part in run.counts)), (passes + 1) // 2
+    state = (run.grammar, run.counts, run.text, run.chart, run.tables)
+    if run.batch_start:
+        draw_all(*state)
     for now in range(1, passes + 1):
-        state = (run.grammar, run.counts, run.text, run.chart, run.tables)
         resample(*state, run.random.permutation(run.utterances) + 1, now)
         resample(*state, run.random.permutation(run.open_tables()), now)
         _resample_parameters(run)

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from zoo.discovery.grammar.chart import Weights
 from zoo.discovery.grammar.compiled import compile_grammar
 from zoo.discovery.grammar.levels import SHORTEST_TEXT, choose_level
 from zoo.discovery.grammar.posterior import WIDEST, Posterior, check_level, checked, count_words, in_threads
-from zoo.discovery.grammar.rules import Grammar, descendants
+from zoo.discovery.grammar.rules import FirstPass, Grammar, descendants
 from zoo.discovery.grammar.run import Estimate, Run
 from zoo.discovery.grammar.strings import Strings, index
 from zoo.discovery.grammar.vowels import find_vowels
@@ -27,6 +28,7 @@ LONGEST_TEXT = 5_000_000
 PASSES, RUNS, WIDTH = 30, 8, 24
 UPDATES: dict[str, Callable[[Run, int], Weights]] = {"gibbs": gibbs.sample, "online-variational": variational.optimise}
 _LEAST_SHARE = 0.1  # An entry whose mean weight is lower is not saved.
+_LONGEST_PIECE = 200
 _STRENGTHS = (1.0, 0.1, 0.01, 0.001)
 _MOST_TRIED, _FEWEST_HELD_OUT = 2500, 4  # Utterances, in choosing among them.
 
@@ -65,6 +67,8 @@ class Learner:
             raise InputError(f"the text has unit {text.units.max()}, but there are only {len(units)} units")
         self.grammar, self.width = (prior.grammar, prior.width) if prior else (grammar, width)
         self.units, self.prior = units, prior
+        # An utterance is drawn without its own counts, so one that is much of the text could learn nothing.
+        text = text.in_pieces(_LONGEST_PIECE)
         if vowels is None:
             earlier = (prior.vowels, sum(len(word) * n for word, n in prior.lexicon.items())) if prior else ()
             needed = "Vowel" in self.grammar.classes
@@ -77,13 +81,18 @@ class Learner:
         self.savable = ~(self.index.only_whole()[:, None] & phrases)
         self.strength = strength or (self._choose_strength() if prior else 1.0)
 
-    def runs(self, numbers: Sequence[int], update: str, passes: int, seed: int) -> list[Estimate]:
+    def runs(
+        self, numbers: Sequence[int], update: str, passes: int, seed: int, first_pass: FirstPass | None = None
+    ) -> list[Estimate]:
         """Each run depends on the seed and its own number alone, so threads and processes may share them out."""
         if update not in UPDATES:
             raise InputError(f"unknown update rule {update!r}. {nearest(update, UPDATES)}")
+        if (first_pass := first_pass or self.grammar.first_pass) not in get_args(FirstPass):
+            raise InputError(f"unknown first pass {first_pass!r}. {nearest(first_pass, get_args(FirstPass))}")
 
         def one(number: int) -> Estimate:
-            run = Run(self.parser, self.index, *self._start(number), np.random.default_rng([seed, number]))
+            batch = first_pass == "batch" or (first_pass == "alternating" and number % 2 == 1)
+            run = Run(self.parser, self.index, *self._start(number), np.random.default_rng([seed, number]), batch)
             weights = UPDATES[update](run, passes)
             return run.estimate(weights, (weights.cached >= _LEAST_SHARE) & self.savable)
 
@@ -158,6 +167,7 @@ def learn(
     passes: int = PASSES,
     runs: int = RUNS,
     update: str = "gibbs",
+    first_pass: FirstPass | None = None,
     level: str | None = None,
     vowels: np.ndarray | None = None,
     width: int = WIDTH,
@@ -172,7 +182,7 @@ def learn(
         check_level(rules, level)
     count = units or max(int(checked(utterances).units.max(initial=0)) + 1, len(prior.units) if prior else 0)
     learner = Learner(utterances, rules, _names(count), vowels=vowels, width=width, prior=prior, strength=strength)
-    return learner.pool(learner.runs(range(runs), update, passes, seed), level)
+    return learner.pool(learner.runs(range(runs), update, passes, seed, first_pass), level)
 
 
 def restore(tensors: Mapping[str, torch.Tensor], grammar: str) -> Posterior:

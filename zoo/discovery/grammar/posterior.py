@@ -21,7 +21,8 @@ from zoo.discovery.grammar.rules import Grammar
 from zoo.discovery.grammar.run import Estimate
 from zoo.discovery.grammar.strings import Strings, index
 
-Job, Done = TypeVar("Job"), TypeVar("Done")
+Job = TypeVar("Job")
+Done = TypeVar("Done")
 Word = tuple[int, ...]
 WIDEST = 64  # No constituent of this many units is so unlikely as to underflow.
 _CHUNK = 12_000  # Units that are analysed together.

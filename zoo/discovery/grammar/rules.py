@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from datamodules.errors import InputError, listed
 
 MOST_CATEGORIES = 200
 MOST_RULES = 50_000
 MOST_CHILDREN = 1_000  # Over all rules but those that rewrite to one unit.
+FirstPass = Literal["incremental", "batch", "alternating"]
 
 
 class Rule(NamedTuple):
@@ -35,12 +36,14 @@ class Grammar:
         adaptors: The adapted categories.
         classes: Categories that rewrite to units of the data: `Unit` to any, `Vowel` and `Consonant` to those found.
         levels: Where the words may be, lowest first. Each level lists the categories whose edges are its boundaries.
+        first_pass: How the sampler starts unless it is told otherwise.
     """
 
     rules: tuple[Rule, ...]
     adaptors: Mapping[str, Adaptor]
     classes: tuple[str, ...] = ()
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    first_pass: FirstPass = "alternating"
 
     @property
     def start(self) -> str:
@@ -114,7 +117,7 @@ def _read_rule(line: str, place: str) -> tuple[list[float], str, tuple[str, ...]
             raise InputError(f"{place}: the {name} must be from {low:g} to {high:g}, not {number:g}")
     if len(numbers) == 3 and numbers[1] < 1 and numbers[2] == 0:
         raise InputError(f"{place}: the concentration must be above 0")
-    return numbers, parent, tuple(re.sub(r"\\([\\()%_'\"])", r"\1", child) for child in tail.split())
+    return numbers, parent, tuple(re.sub(r"\\([\\()%'])", r"\1", child) for child in tail.split())
 
 
 def _check(grammar: Grammar, origin: str) -> dict[str, set[str]]:

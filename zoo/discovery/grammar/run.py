@@ -45,6 +45,8 @@ class Run:
     Attributes:
         prior: A pretrained model's counts, which stay as they are; or else zeros.
         concentrations: What is added to each cache's weight for its base, until that is first learned.
+        batch_start: Whether the sampler first draws all derivations from the prior, which leads to longer words.
+            Otherwise its first pass adds the utterances one at a time, which leads to shorter ones.
     """
 
     parser: Parser
@@ -52,6 +54,7 @@ class Run:
     prior: Estimate
     concentrations: np.ndarray
     random: np.random.Generator
+    batch_start: bool = False
 
     def __post_init__(self) -> None:
         self.grammar, self.text = self.parser.arrays, self.index.text

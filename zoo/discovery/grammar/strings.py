@@ -37,6 +37,14 @@ class Strings(NamedTuple):
         starts = np.concatenate([self.starts, other.starts[1:] + self.starts[-1]])
         return Strings(np.concatenate([self.units, other.units]), starts)
 
+    def in_pieces(self, longest: int) -> "Strings":
+        """With each string cut into equal pieces of at most `longest` units, and no empty one."""
+        starts = []
+        for first, size in zip(self.starts[:-1].tolist(), self.lengths.tolist(), strict=True):
+            pieces = -(-size // longest)
+            starts += [first + size * piece // pieces for piece in range(pieces)]
+        return Strings(self.units, np.array([*starts, len(self.units)]))
+
     def split(self) -> list[np.ndarray]:
         return [self.units[first:last] for first, last in pairwise(self.starts.tolist())]
 

@@ -225,8 +225,18 @@ def resample(
             parse(grammar, counts, text, chart, table - 1, 0.0)
             top, span = chart.inside.shape[1] - 1, 0
         else:
-            top, span = grammar.bases[cache], np.int64(rows[table, LENGTH])
+            top, span = grammar.bases[cache], rows[table, LENGTH]
             fill(grammar, counts, text, chart, np.int64(rows[table, FIRST]), span, grammar.limits[cache], 0.0)
         if chart.inside[0, top, span] > 0:
             draw(grammar, counts, text, chart, tables, table, top, span)
             count(grammar, counts, tables, table, 1)
+
+
+@kernel
+def draw_all(grammar: Compiled, counts: Weights, text: Text, chart: Chart, tables: Tables) -> None:
+    """Give every utterance a first derivation before any is counted."""
+    for table in range(1, len(text.starts)):
+        if np.isfinite(parse(grammar, counts, text, chart, table - 1, 0.0)):
+            draw(grammar, counts, text, chart, tables, table, chart.inside.shape[1] - 1, 0)
+    for table in range(1, len(text.starts)):
+        count(grammar, counts, tables, table, 1)

@@ -29,7 +29,7 @@ def find_vowels(text: Strings, units: int, known: np.ndarray | None = None, trus
         trust: That text's length in units. Its classes stand unless this text is a tenth as long.
     """
     counts = bigrams(text, units)
-    seen = counts[1:].any(1)
+    seen = counts[1:].sum(1) > 0
     links = (counts + counts.T)[1:, 1:] * (1 - np.eye(units))
     scale = np.maximum(links.sum(1), 1) ** -0.5
     vowels = _refined(counts, np.linalg.eigh(scale[:, None] * links * scale)[1][:, 0] > 0) & seen
