@@ -16,18 +16,21 @@ _SHOWN = 20
 _ESCAPES = str.maketrans({"(": r"\(", ")": r"\)", "\\": r"\\"})
 
 
-@dataclass(frozen=True)
 class Utterance:
-    """One line.
+    """One line. It is no dataclass, since Lightning would copy one and walk through all that it holds.
 
     Attributes:
         ends: The number of units up to the end of each word.
         brackets: The start, end and category of each constituent. An outer one comes before those inside it.
     """
 
-    units: Sequence[str]
-    ends: Sequence[int]
-    brackets: Sequence[tuple[int, int, str]] = ()
+    def __init__(
+        self, units: Sequence[str], ends: Sequence[int], brackets: Sequence[tuple[int, int, str]] = ()
+    ) -> None:
+        self.units, self.ends, self.brackets = units, ends, brackets
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Utterance) and vars(self) == vars(other)
 
     @property
     def words(self) -> list[Sequence[str]]:

@@ -147,9 +147,9 @@ class Posterior:
         arrays = {
             "vowels": self.vowels,
             "layout": np.array([self.width, self.categories.index(self.level)]),
-            "string_units": self.strings.units.astype(np.int16),
+            "string_units": self.strings.units,
             "string_lengths": self.strings.lengths.astype(np.uint8),
-            "word_units": words.units.astype(np.int16),
+            "word_units": words.units,
             "word_lengths": words.lengths.astype(np.int32),
             "word_counts": np.array(list(self.lexicon.values()), np.int64),
             "entries": np.array([len(run.numbers) for run in self.runs]),
