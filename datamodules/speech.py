@@ -104,6 +104,8 @@ class SpeechDataModule(TaskDataModule):
     def _frames(self, recording: Recording) -> Frames:
         if not is_matrix(recording):
             return self.front_end(recording)
+        if self.followed and self.followed["front_end"]:
+            raise InputError(f"{recording.origin}: this model was trained on audio, so it cannot read feature matrices")
         table = read_table(recording.audio, recording.origin).finite()
         values = (table.arranged(None, self.followed["width"]) if self.followed else table).values
         return Frames(values, np.full(len(values), _MATRIX_LEVEL), HOP * (0.5 + np.arange(len(values))))

@@ -24,6 +24,7 @@ _TOLERANCE = 2e-3  # In nats a frame: training ends when an epoch raises the bou
 _MOST_EPOCHS = 20  # After annealing.
 _STEP = 2.0  # The sizes of an epoch's stochastic steps add up to this, until annealing ends.
 _FORGETTING = 0.6  # After that, they fall as this power of the epochs.
+_STRENGTH = 0.1
 _INITIAL_RECORDINGS = 200
 
 
@@ -42,7 +43,7 @@ class DPHMM(Statistical):
         acoustic_scale: The weight of the frames against the transitions. A higher one gives shorter segments.
         annealing: Epochs over which a new model's acoustic scale rises to that value.
         batch_size: Recordings in a step of stochastic variational inference; by default, each step takes all.
-        strength: In fine-tuning, what a frame of the old data counts for, from 0 to 1.
+        strength: In fine-tuning, what a frame of the old data counts for, from 0 to 1; by default 0.1.
         seed: For the units' starting points and the order of stochastic batches.
     """
 
@@ -69,7 +70,7 @@ class DPHMM(Statistical):
         acoustic_scale: float = 0.5,
         annealing: int = 20,
         batch_size: int | None = None,
-        strength: float = 0.1,
+        strength: float | None = None,
         seed: int = 0,
     ) -> None:
         super().__init__()
@@ -134,7 +135,8 @@ class DPHMM(Statistical):
         if "started" not in self.run:
             self.run |= {"epochs": 0, "frames": sum(len(each.frames.values) for each in utterances)}
             if self.run["tuning"]:
-                self.loop.adopt_posterior(self.hparams["strength"])
+                self.chosen["strength"] = _STRENGTH if self.hparams["strength"] is None else self.hparams["strength"]
+                self.loop.adopt_posterior(self.chosen["strength"])
             else:
                 self.loop.initialise(_spread(self.data), self.hparams["seed"])
         super().on_train_start()

@@ -45,6 +45,10 @@ class Segmented:
     tiers: Tiers
     posteriorgram: np.ndarray | None = field(default=None, repr=False)
 
+    @property
+    def origin(self) -> str:
+        return self.recording.origin
+
 
 class Segments(Result[Segmented]):
     """Labelled intervals for each input."""

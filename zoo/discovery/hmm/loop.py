@@ -157,7 +157,7 @@ class Decoder:
         for frames, scores, shares in self._emissions(observation, potential):
             posteriors, transitions, log_weight = self._smooth(scores)
             weights = posteriors if shares is None else shares.mul_(posteriors[:, None])
-            total.moments += weights.flatten(1).T @ frames
+            total.moments += _product(weights.flatten(1).T, frames)
             total.transitions += transitions.to(total.transitions)
             total.log_weight += log_weight
 
@@ -178,8 +178,8 @@ class Decoder:
     ) -> Iterator[tuple[Tensor, Tensor, Tensor | None]]:
         """For each piece: its expanded frames, the states' log emissions, and each component's share of its state."""
         for piece in observation.pieces:
-            frames = expanded(observation.values[piece].to(self.weights) @ self.basis)
-            densities = (frames @ self.weights).view(-1, *self.shape)
+            frames = expanded(_product(observation.values[piece].to(self.weights), self.basis))
+            densities = _product(frames, self.weights).view(-1, *self.shape)
             scores, shares = (densities[:, 0], None) if self.shape[0] == 1 else _mixed(densities)
             pause, other = observation.detector[piece].to(scores).T[:, :, None]
             scores.mul_(self.scale).add_(other[:, None])
@@ -196,6 +196,12 @@ class Decoder:
         posteriors = torch.empty(scores.shape, dtype=scores.dtype)
         counts = recursions.backward(table, *self.transitions, posteriors.numpy())
         return posteriors.to(scores.device), torch.from_numpy(counts), log_weight
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """In full precision, even under a Trainer with mixed precision."""
+    with torch.autocast(left.device.type, enabled=False):
+        return left @ right
 
 
 def _mixed(densities: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,0 +1,117 @@
+"""Time the DP-HMM's E-step beside the peers that can be imported, and training against the amount of audio.
+
+    pip install hmmlearn && python benchmarks/dphmm.py [estep scaling]
+
+beer (https://github.com/beer-asr/beer) is timed if it is on PYTHONPATH. The audio is Mboshi's train part. Times are
+CPU seconds on one thread, the best of a few runs. Each E-step goes from features to expected counts.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+
+import zoo
+from datamodules import MboshiDataModule
+from zoo.discovery.hmm.loop import PhoneLoop
+from zoo.discovery.hmm.observations import Observation, observed
+
+PEER_RECORDINGS = 5
+
+
+def seconds(job: Callable[[], Any], runs: int = 3) -> float:
+    times = []
+    for _ in range(runs):
+        started = time.process_time()
+        job()
+        times.append(time.process_time() - started)
+    return min(times)
+
+
+def dense(loop: PhoneLoop) -> tuple[np.ndarray, np.ndarray]:
+    """The loop's start and transition probabilities, with the states of a unit side by side."""
+    enter, stay, leave = (part.exp().numpy().T.ravel() for part in loop.log_transitions())
+    start = np.kron(enter, np.eye(loop.states)[0])
+    moves = np.diag(stay) + np.diag(leave[:-1], 1)
+    for last in range(loop.states - 1, len(stay), loop.states):
+        moves[last] = leave[last] * start
+        moves[last, last] += stay[last]
+    return start / start.sum(), moves / moves.sum(1, keepdims=True)
+
+
+def gaussians(loop: PhoneLoop) -> tuple[np.ndarray, ...]:
+    """Means and variances as (state, component, feature), in the order of `dense`."""
+    parts = (loop.gaussians.mean_moments()[0], 1 / loop.gaussians.precisions.expected())
+    return tuple(part.permute(2, 1, 0, 3).flatten(0, 1).numpy() for part in parts)
+
+
+def ours(loop: PhoneLoop, observations: Sequence[Observation]) -> None:
+    decoder, total = loop.decoder(), loop.no_statistics()
+    for each in observations:
+        decoder.accumulate(total, each)
+
+
+def hmmlearn_step(loop: PhoneLoop, features: Sequence[torch.Tensor], mode: str) -> Callable[[], Any]:
+    from hmmlearn import hmm
+
+    means, variances = gaussians(loop)
+    states, components, width = means.shape
+    if components == 1:
+        model = hmm.GaussianHMM(states, "diag", implementation=mode)
+        model.n_features, model.means_, model.covars_ = width, means[:, 0], variances[:, 0]
+    else:
+        model = hmm.GMMHMM(states, components, covariance_type="diag", implementation=mode)
+        model.n_features, model.means_, model.covars_ = width, means, variances
+        model.weights_ = np.full((states, components), 1 / components)
+    model.startprob_, model.transmat_ = dense(loop)
+    return partial(model._do_estep, torch.cat(list(features)).numpy(), [len(each) for each in features])
+
+
+def beer_step(loop: PhoneLoop, features: Sequence[torch.Tensor]) -> Callable[[], Any]:
+    """A phone loop of the same size and graph. Its Gaussians are beer's own starting ones."""
+    import beer
+
+    states, components, width = gaussians(loop)[0].shape
+    start, moves = (torch.from_numpy(part).float().log() for part in dense(loop))
+    graph = beer.graph.CompiledGraph(start, torch.zeros(states), moves, list(range(states)))
+    emissions = beer.NormalSet.create(torch.zeros(width), torch.ones(width), states * components, cov_type="diagonal")
+    if components > 1:
+        emissions = beer.MixtureSet.create(states, emissions)
+    first, last = ({unit: unit * loop.states + at for unit in range(loop.units)} for at in (0, loop.states - 1))
+    model = beer.PhoneLoop.create(graph, first, last, emissions)
+    return lambda: [beer.evidence_lower_bound(model, each.float()) for each in features]
+
+
+def estep() -> None:
+    data = MboshiDataModule(minutes=3)
+    observations = [observed(each) for each in data.examples("train").fields[0].values]
+    for components in (1, 4):
+        loop = zoo.DPHMM(components=components).fit(data, max_epochs=3).loop
+        speed = sum(map(len, observations)) / seconds(partial(ours, loop, observations), 10)
+        print(f"100 units x 3 states x {components} Gaussians: {speed:,.0f} frames a second", flush=True)
+        features = [each.values.double() @ loop.basis for each in observations[:PEER_RECORDINGS]]
+        peers = {}
+        if find_spec("hmmlearn"):
+            peers |= {f"hmmlearn, {mode}": hmmlearn_step(loop, features, mode) for mode in ("scaling", "log")}
+        if find_spec("beer"):
+            peers["beer"] = beer_step(loop, features)
+        for name, step in peers.items():
+            theirs = sum(map(len, features)) / seconds(step, 2)
+            print(f"  {name}: {theirs:,.0f} frames a second; ours is {speed / theirs:.0f} times that", flush=True)
+
+
+def scaling() -> None:
+    for minutes in (6, 60):
+        data = MboshiDataModule(minutes=minutes)
+        print(f"{minutes} minutes of audio: {seconds(partial(zoo.DPHMM().fit, data), 1):.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    for name in sys.argv[1:] or ["estep", "scaling"]:
+        {"estep": estep, "scaling": scaling}[name]()
