@@ -67,7 +67,7 @@ class DPHMM(Statistical):
         states: int = 3,
         components: int = 1,
         concentration: float = 1.0,
-        acoustic_scale: float = 0.5,
+        acoustic_scale: float = 0.4,
         annealing: int = 20,
         batch_size: int | None = None,
         strength: float | None = None,
@@ -137,6 +137,7 @@ class DPHMM(Statistical):
             if self.run["tuning"]:
                 self.chosen["strength"] = _STRENGTH if self.hparams["strength"] is None else self.hparams["strength"]
                 self.loop.adopt_posterior(self.chosen["strength"])
+                self.loop.revive(_spread(self.data), self.hparams["seed"])
             else:
                 self.loop.initialise(_spread(self.data), self.hparams["seed"])
         super().on_train_start()

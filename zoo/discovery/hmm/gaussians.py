@@ -36,6 +36,10 @@ class Gaussians(nn.Module):
         shared = self.unit_means.moments().expand(*self.shape, -1, -1)
         return torch.cat([shared, self.state_means.moments()], -2).unbind(-1)
 
+    def prior_frames(self) -> Tensor:
+        """How many frames each unit's prior has learned from: none, unless it was once a posterior."""
+        return (self.mixing.prior - 1).sum((0, 2))
+
     def weights(self) -> Tensor:
         """The matrix that takes `expanded` frames to each Gaussian's expected log density plus log mixing weight."""
         (mean, square), precision = self.mean_moments(), self.precisions.expected()

@@ -14,6 +14,7 @@ from zoo.discovery.hmm.observations import Observation
 
 PAUSE = 0  # The unit that stands for silence.
 _WIDEST, _REDUCED = 80, 40  # Wider frames are cut down to this many principal components.
+_REVIVAL = 100  # The imaginary frames that each Gaussian of a revived unit starts from.
 _JITTER = 0.03  # Of the starting means, in deviations. Units that start alike split as the data asks.
 
 
@@ -47,8 +48,7 @@ class PhoneLoop(nn.Module):
 
     Args:
         width: Features in a frame. Of more than 80, the first 40 principal components are modelled.
-        shared: How many leading features have one mean for all of a unit's states. Of principal components, all
-            do unless this is 0.
+        shared: How many leading features have one mean for all of a unit's states.
         units: Where the stick-breaking prior is truncated.
         states: States in a unit, and so its fewest frames.
         components: Gaussians in a state.
@@ -74,8 +74,8 @@ class PhoneLoop(nn.Module):
 
     def initialise(self, observations: Sequence[Observation], seed: int) -> None:
         """Learn to standardise the features from `observations`, and start every unit near their mean."""
-        pieces = (each.values[piece].to(self.basis) for each in observations for piece in each.pieces)
-        covariance = torch.as_tensor(sum(piece.T @ piece for piece in pieces)) / sum(map(len, observations))
+        products = sum(piece.T @ piece for piece in self._pieces(observations))
+        covariance = torch.as_tensor(products) / sum(map(len, observations))
         width, modelled = self.basis.shape
         if modelled < width:
             variances, axes = (part.flip(-1)[..., :modelled] for part in torch.linalg.eigh(covariance))
@@ -92,6 +92,21 @@ class PhoneLoop(nn.Module):
         """Make the posterior the prior, counting the frames it has seen `strength` times."""
         for factor in self.factors:
             factor.prior.lerp_(factor.value, strength)
+
+    def revive(self, observations: Sequence[Observation], seed: int) -> None:
+        """Restart the posterior from the prior, with the units that it knows nothing of spread over `observations`.
+
+        Left at the prior, such a unit is too vague to win a frame, so sounds that are new could get no unit.
+        """
+        values = torch.cat([piece @ self.basis for piece in self._pieces(observations)])
+        start, spare = self.no_statistics(), self.gaussians.prior_frames() < 1
+        noise = np.random.default_rng(seed).normal(size=(self.gaussians.shape[0], 1, self.units, values.shape[1]))
+        moments = expanded((_JITTER * torch.from_numpy(noise).to(values) + values.mean(0)).flatten(0, 2))
+        moments[:, values.shape[1] : -1] += values.var(0, correction=0)
+        moments = moments.view(*noise.shape[:3], -1) * spare[:, None]
+        start.moments.view(*self.gaussians.shape, -1).copy_(_REVIVAL * moments)
+        start.transitions += spare * values.new_tensor([1, 2, 1])[:, None, None]
+        self.update(start)
 
     def decoder(self, scale: float = 1.0, dtype: torch.dtype = torch.float32) -> "Decoder":
         """Inference under the present posterior, with the acoustic log-likelihoods times `scale`."""
@@ -132,10 +147,13 @@ class PhoneLoop(nn.Module):
         return torch.cat([taken, passed[-1:]])
 
     def unit_means(self) -> Tensor:
-        """Each state's mean in standardised features, as (units, states, width)."""
+        """Each state's mean in the modelled, standardised features, as (units, states, features)."""
         mixing = self.gaussians.mixing.value
         shares = (mixing / mixing.sum(-1, keepdim=True)).permute(2, 0, 1)
         return (shares[..., None] * self.gaussians.mean_moments()[0]).sum(0).transpose(0, 1)
+
+    def _pieces(self, observations: Sequence[Observation]) -> Iterator[Tensor]:
+        return (each.values[piece].to(self.basis) for each in observations for piece in each.pieces)
 
 
 class Decoder:
