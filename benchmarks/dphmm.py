@@ -1,8 +1,8 @@
-"""Time the DP-HMM's E-step beside the peers that can be imported, and training against the amount of audio.
+"""Score the DP-HMM; time its E-step beside the peers that can be imported, and its training by the amount of audio.
 
-    pip install hmmlearn && python benchmarks/dphmm.py [estep scaling]
+    pip install hmmlearn && python benchmarks/dphmm.py [accuracy estep scaling]
 
-beer (https://github.com/beer-asr/beer) is timed if it is on PYTHONPATH. The audio is Mboshi's train part. Times are
+beer (https://github.com/beer-asr/beer) is timed if it is on PYTHONPATH. Timed audio is Mboshi's train part. Times are
 CPU seconds on one thread, the best of a few runs. Each E-step goes from features to expected counts.
 """
 
@@ -17,9 +17,13 @@ import numpy as np
 import torch
 
 import zoo
-from datamodules import MboshiDataModule
+from datamodules import ArcticDataModule, MboshiDataModule
+from datamodules.annotations import Interval
+from datamodules.base import Split
+from datamodules.speech import SpeechDataModule
 from zoo.discovery.hmm.loop import PhoneLoop
 from zoo.discovery.hmm.observations import Observation, observed
+from zoo.metrics.timed import timed_scores
 
 PEER_RECORDINGS = 5
 
@@ -31,6 +35,11 @@ def seconds(job: Callable[[], Any], runs: int = 3) -> float:
         job()
         times.append(time.process_time() - started)
     return min(times)
+
+
+def whole(data: SpeechDataModule, split: Split) -> list[Any]:
+    examples = data.examples(split)
+    return [field.take(np.arange(len(examples))) for field in examples.fields]
 
 
 def dense(loop: PhoneLoop) -> tuple[np.ndarray, np.ndarray]:
@@ -69,6 +78,7 @@ def hmmlearn_step(loop: PhoneLoop, features: Sequence[torch.Tensor], mode: str) 
         model.n_features, model.means_, model.covars_ = width, means, variances
         model.weights_ = np.full((states, components), 1 / components)
     model.startprob_, model.transmat_ = dense(loop)
+    model._check()
     return partial(model._do_estep, torch.cat(list(features)).numpy(), [len(each) for each in features])
 
 
@@ -89,7 +99,7 @@ def beer_step(loop: PhoneLoop, features: Sequence[torch.Tensor]) -> Callable[[],
 
 def estep() -> None:
     data = MboshiDataModule(minutes=3)
-    observations = [observed(each) for each in data.examples("train").fields[0].values]
+    observations = [observed(each) for each in whole(data, "train")[0]]
     for components in (1, 4):
         loop = zoo.DPHMM(components=components).fit(data, max_epochs=3).loop
         speed = sum(map(len, observations)) / seconds(partial(ours, loop, observations), 10)
@@ -111,7 +121,21 @@ def scaling() -> None:
         print(f"{minutes} minutes of audio: {seconds(partial(zoo.DPHMM().fit, data), 1):.1f} s", flush=True)
 
 
+def accuracy() -> None:
+    """The means of three seeds; also against gold times rounded to frames, as scorers of frame labels have them."""
+    for data in (ArcticDataModule(), MboshiDataModule()):
+        utterances, gold = whole(data, "test")
+        rounded = [{"phones": [Interval(round(a, 2), round(b, 2), x) for a, b, x in each["phones"]]} for each in gold]
+        models = [zoo.DPHMM(seed=seed).fit(data) for seed in range(3)]
+        found = [[item.tiers for item in model.predict(data).items] for model in models]
+        print(f"{data.provenance.name}: units {[model.chosen['units_used'] for model in models]}")
+        for name, truth in (("gold as given", gold), ("gold rounded to 10 ms", rounded)):
+            runs = [timed_scores(tiers, truth, [each.span for each in utterances]) for tiers in found]
+            means = (f"{key} {np.mean([run[key] for run in runs]):.1f}" for key in runs[0])
+            print(f"  {name}: {', '.join(means)}", flush=True)
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    for name in sys.argv[1:] or ["estep", "scaling"]:
-        {"estep": estep, "scaling": scaling}[name]()
+    for name in sys.argv[1:] or ["accuracy", "estep", "scaling"]:
+        {"accuracy": accuracy, "estep": estep, "scaling": scaling}[name]()

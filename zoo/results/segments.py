@@ -49,6 +49,10 @@ class Segmented:
     def origin(self) -> str:
         return self.recording.origin
 
+    def to(self, device: object) -> "Segmented":
+        """Lightning calls this in place of walking through the fields, which fails on a frozen `Recording`."""
+        return self
+
 
 class Segments(Result[Segmented]):
     """Labelled intervals for each input."""

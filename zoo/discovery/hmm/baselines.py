@@ -43,7 +43,7 @@ def spectral_peaks(test: Sequence[Utterance], statics: int = 13) -> list[list[In
         values = np.pad(observation.values[:, :statics].numpy(), ((2, 1), (0, 0)), "edge")
         change = np.linalg.norm(values[3:] + values[2:-1] - values[1:-2] - values[:-3], axis=1)
         speech = observation.detector[:, 1].numpy() == 0
-        peaks = find_peaks(change, distance=4, prominence=0.5 * np.median(change))[0]
+        peaks = find_peaks(change, distance=4, prominence=0.1 * np.median(change))[0]
         firsts = np.union1d(peaks[speech[peaks]], [0, *np.flatnonzero(np.diff(speech)) + 1])
         tiers.append(_tier(each, firsts, ["u" if speech[first] else "" for first in firsts]))
     return tiers

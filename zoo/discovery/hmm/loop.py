@@ -175,7 +175,7 @@ class Decoder:
         for frames, scores, shares in self._emissions(observation, potential):
             posteriors, transitions, log_weight = self._smooth(scores)
             weights = posteriors if shares is None else shares.mul_(posteriors[:, None])
-            total.moments += _product(weights.flatten(1).T, frames)
+            total.moments += _product(frames.T, weights.flatten(1)).T
             total.transitions += transitions.to(total.transitions)
             total.log_weight += log_weight
 
@@ -209,7 +209,7 @@ class Decoder:
     def _smooth(self, scores: Tensor) -> tuple[Tensor, Tensor, float]:
         """The states' posteriors, their transition counts, and the log weight of all paths. Overwrites `scores`."""
         best = scores.amax((1, 2), keepdim=True)
-        table = scores.sub_(best).clamp_(min=recursions.LOWEST_EMISSION).double().exp_().cpu().numpy()
+        table = np.exp(scores.sub_(best).clamp_(min=recursions.LOWEST_EMISSION).cpu().numpy(), dtype=np.float64)
         log_weight = recursions.forward(table, *self.transitions) + float(best.sum(dtype=torch.float64))
         posteriors = torch.empty(scores.shape, dtype=scores.dtype)
         counts = recursions.backward(table, *self.transitions, posteriors.numpy())
