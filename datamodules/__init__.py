@@ -18,6 +18,7 @@ _HOMES = {
     "ArcticDataModule": "corpora.arctic",
     "BrentDataModule": "corpora.brent",
     "ChildesDataModule": "corpora.childes",
+    "EditedBrentDataModule": "corpora.edited_brent",
     "MboshiDataModule": "corpora.mboshi",
     "MboshiTextDataModule": "corpora.mboshi_text",
     "HillenbrandDataModule": "corpora.hillenbrand",
@@ -31,6 +32,7 @@ _HOMES = {
 CORPORA = {
     "arctic": ["ArcticDataModule"],
     "brent": ["BrentDataModule"],
+    "brent-edited": ["EditedBrentDataModule"],
     "childes": ["ChildesDataModule"],
     "mboshi": ["MboshiDataModule", "MboshiTextDataModule"],
     "hillenbrand": ["HillenbrandDataModule"],

@@ -18,6 +18,12 @@ def example(method, folder, shifted=False):
     if task == "classification":
         generated.vowel_folder(folder, size=1.25 if shifted else 1.0, seed=50 * shifted)
         return (str(folder),), (str(folder),)
+    if task == "text segmentation":
+        (folder / "text.txt").write_text("\n".join(generated.sentences(150, seed=shifted)))
+        return (str(folder / "text.txt"),), (str(folder / "text.txt"),)
+    if task == "units and words in audio":
+        generated.spoken_sentences(folder, 11, size=1.3 if shifted else 1.0)
+        return (str(folder),), (str(folder),)
     assert task == "two views", f"add an example for the task {task!r}"
     x, y = generated.nonlinear(ROWS, seed=shifted)
     np.save(folder / "x.npy", x[:, ::-1] if shifted else x)
@@ -26,4 +32,7 @@ def example(method, folder, shifted=False):
 
 
 def numbers(result):
-    return np.concatenate([item.values for item in result.items])
+    """A result as an array: its values or, if it has none, the characters of its table."""
+    if hasattr(result.items[0], "values"):
+        return np.concatenate([item.values for item in result.items])
+    return np.frombuffer(repr(list(result.rows())).encode(), np.uint8)

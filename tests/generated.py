@@ -79,3 +79,28 @@ def xrmb(folder, speakers=("JW11", "JW12"), records=6):
             phones = [(0, 0.2, "sp"), *zip(edges[:-1], edges[1:], (f"{label}1" for label in labels), strict=True)]
             write_textgrid(stem.with_suffix(".TextGrid"), {"phone": phones}, 1.75)
     return Path(folder)
+
+
+def sentences(count, seed=0):
+    """Lines of words from a made-up language of twelve, which `seed` picks."""
+    random = np.random.default_rng(seed)
+    syllables = [consonant + vowel for consonant in "ptkmnsl" for vowel in "aiu"]
+    words = ["".join(random.choice(syllables, random.integers(2, 4))) for _ in range(12)]
+    return [" ".join(random.choice(words, random.integers(1, 6))) for _ in range(count)]
+
+
+def spoken_sentences(folder, count, size=1.0):
+    """Recordings of four words, each a quiet vowel and then a loud one, with their TextGrids."""
+    random, words = np.random.default_rng(0), [("UW", "AE"), ("IY", "AO"), ("UW", "EH"), ("IY", "AH")]
+    for number in range(count):
+        said = [words[n] for n in random.integers(4, size=6)]
+        labels, edges = [label for word in said for label in word], 0.2 + 0.1 * np.arange(13)
+        parts = [vowel(label, 0.1, seed=1, size=size) * (0.3, 1)[n % 2] for n, label in enumerate(labels)]
+        audio = np.concatenate([np.zeros(3200), *parts, np.zeros(3200)])
+        write(Path(folder, f"{number}.wav"), audio + 3e-4 * random.normal(size=len(audio)))
+        tiers = {
+            "phones": list(zip(edges[:-1], edges[1:], labels, strict=True)),
+            "words": list(zip(edges[:-2:2], edges[2::2], map("".join, said), strict=True)),
+        }
+        write_textgrid(Path(folder, f"{number}.TextGrid"), tiers, 1.6)
+    return Path(folder)

@@ -21,6 +21,7 @@ from zoo.core.catalogue import METHODS, method_class
 from zoo.results.base import joined
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+LEAST_MERIT = {"two views": 0.7, "classification": -0.2, "text segmentation": 70, "units and words in audio": 65}
 
 
 class Case:
@@ -42,12 +43,16 @@ def assert_same(first, second):
 
 
 def merit(scores):
-    return scores["total_correlation"] if "total_correlation" in scores else -scores["log_loss"]
+    """The task's main score; higher is better."""
+    return (
+        next((scores[name] for name in ("total_correlation", "nmi", "token_f") if name in scores), None)
+        or -scores["log_loss"]
+    )
 
 
 def test_learns_and_writes_nothing(case, tmp_path):
     model = case.cls().fit(case.data)
-    assert merit(model.evaluate(case.data)) > {"two views": 0.7, "classification": -0.2}[model.task.task]
+    assert merit(model.evaluate(case.data)) > LEAST_MERIT[model.task.task]
     assert not list(tmp_path.iterdir())
     assert_same(model, case.model)
 

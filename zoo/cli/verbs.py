@@ -1,5 +1,6 @@
 """What each verb does. Results go to stdout, and messages to stderr."""
 
+import inspect
 import json
 import logging
 import sys
@@ -43,6 +44,8 @@ def predict(args: Namespace) -> None:
             raise InputError(f"{target}: is an input; choose another name for the output")
     model = load(args.model, args.revision)
     data, options = _data_and_options(model, args)
+    if args.posteriorgram:
+        options["posteriorgram"] = True
     try:
         _deliver(model.predict(data, **options), args)
     except PartialResult as partial:
@@ -93,7 +96,8 @@ def demo(args: Namespace) -> None:
 
 def _data_and_options(model: ZooModule, args: Namespace) -> tuple[TaskDataModule, dict[str, Any]]:
     given, sources = settings.given(args), tuple(args.data)
-    data = data_module(model.task, sources, settings.typed("data", data_class(model.task, sources), given["data"]))
+    task = model.task_for(sources)
+    data = data_module(task, sources, settings.typed("data", data_class(task, sources), given["data"]))
     return data, settings.typed("model", type(model), given.get("model", {})) | settings.for_trainer(given["trainer"])
 
 
@@ -120,8 +124,10 @@ def _summarise(model: ZooModule, data: TaskDataModule, out: Path) -> None:
 @rank_zero_only
 def _deliver(result: Any, args: Namespace) -> None:
     result = getattr(result, "frames", result) if args.frames else result
+    if args.format and not (args.out and "format" in inspect.signature(result.save).parameters):
+        raise InputError("--format needs --out, and a model that finds units or words in audio")
     if args.out:
-        result.save(args.out)
+        result.save(args.out, **{"format": args.format} if args.format else {})
     else:
         result.write(sys.stdout)
     if args.plot:

@@ -23,6 +23,7 @@ METHODS = {
     "dcca": Method("zoo.multiview.dcca", "DCCA"),
     "adaptor-grammar": Method("zoo.discovery.adaptor_grammar", "AdaptorGrammar"),
     "dphmm": Method("zoo.discovery.dphmm", "DPHMM"),
+    "lexicon": Method("zoo.discovery.lexicon", "Lexicon"),
     "mlp": Method("zoo.adaptation.mlp", "MLP"),
 }
 

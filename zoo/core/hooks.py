@@ -80,6 +80,10 @@ class Hooks(LightningModule, ABC):
     def example_data(self) -> str:
         """Training data as the card's example writes it in Python."""
 
+    def task_for(self, data: Any) -> type[TaskDataModule]:
+        """The generic data module that reads `data`; a method that serves two tasks tells them apart here."""
+        return self.task
+
     def choose(self, data: TaskDataModule) -> None:
         """Before a new model is built: put in `chosen` the sizes that depend on the data."""
 
@@ -120,7 +124,7 @@ class Hooks(LightningModule, ABC):
         attached = self.trainer.datamodule  # type: ignore[attr-defined]
         if attached is None:
             raise InputError(f"give the Trainer a {self.task.__name__}: a model takes its sizes from it")
-        return data_module(self.task, attached, {})
+        return data_module(self.task_for(attached), attached, {})
 
     @torch.no_grad()
     def score(self, metric: Metric, batches: Iterable[Batch]) -> Scores:

@@ -132,11 +132,12 @@ class ZooModule(Hooks):
         self, data: Any, options: dict[str, Any], settable: set[str]
     ) -> tuple[TaskDataModule, dict[str, Any], dict[str, Any]]:
         """The data module, the model's settings and the Trainer's options."""
+        task = self.task_for(data)
         if not options:
-            return data_module(self.task, data, {}), {}, {}
-        for_data = set() if isinstance(data, LightningDataModule) else parameters(data_class(self.task, data))
+            return data_module(task, data, {}), {}, {}
+        for_data = set() if isinstance(data, LightningDataModule) else parameters(data_class(task, data))
         settings, data_options, trainer_options = divided(options, settable, for_data, parameters(Trainer))
-        return data_module(self.task, data, data_options), settings, trainer_options
+        return data_module(task, data, data_options), settings, trainer_options
 
     def _for_inference(self, data: Any, options: dict[str, Any]) -> tuple[TaskDataModule, dict[str, Any]]:
         self.require_trained()

@@ -1,4 +1,4 @@
-"""A benchmark: every row of a recipe, for every speaker and seed. Each finished run is kept on disk."""
+"""A benchmark: every row of a recipe, for every seed and held-out speaker. Each finished run is kept on disk."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ import logging
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from itertools import product
 from typing import Any
@@ -22,56 +23,77 @@ from zoo.reproduce.table import Row, Table, hardware
 
 log = logging.getLogger(__name__)
 
+Scores = dict[str, float]
+SECONDS = "seconds"  # The metric that is the wall-clock time of fitting, with reading the data.
+
 
 def run_benchmark(recipe: Recipe, request: Request) -> Table:
-    corpus, options = request.corpus(recipe, recipe["rows"][0]["method"])
-    module = corpus(**options)
-    speakers = options.get(recipe["fold"]) or module.speakers[-1 if request.quick else 0 :]
-    folds = [speakers] if isinstance(speakers, str) else speakers
+    folds = _speakers(recipe, request)
     seeds = [request.first_seed + n for n in range(request.seeds or (1 if request.quick else 3))]
     rows = []
     for row in recipe["rows"]:
-        scores = {}
+        (corpus, options), scores = request.corpus(recipe, row), {}
         for seed, speaker in product(seeds, folds):
-            data = options | {recipe["fold"]: [speaker] if recipe["fold"].endswith("s") else speaker}
-            data |= {recipe["seeded"]: seed} if "seeded" in recipe else {}
-            job = {"method": row["method"], "base": row.get("base"), "trains": row.get("trains", True), "data": data}
-            job |= {"fit": request.fitting(row) | {"seed": seed}, "columns": recipe["columns"]}
-            scores[seed, speaker] = _finished(
-                recipe, request, corpus, plain(job), f"{row['name']}, {speaker}, seed {seed}"
+            data = options | (
+                {recipe["fold"]: [speaker] if recipe["fold"].endswith("s") else speaker} if speaker else {}
             )
+            data |= {recipe["seeded"]: seed} if "seeded" in recipe else {}
+            job = {name: row.get(name) for name in ("method", "base", "trivial")} | {"trains": row.get("trains", True)}
+            job |= {"corpus": corpus.__name__, "data": data, "fit": request.fitting(row) | {"seed": seed}}
+            job["parts"] = [column.get("data", {}) for column in recipe["columns"].values()]
+            title = ", ".join(filter(None, [row["name"], speaker, f"seed {seed}"]))
+            parts = zip(recipe["columns"].items(), _finished(request, corpus, plain(job), title), strict=True)
+            scores[seed, speaker] = {name: each[col["metric"]] for (name, col), each in parts if col["metric"] in each}
         by_seed = [[scores[seed, speaker] for speaker in folds] for seed in seeds]
-        rows.append(Row(row["name"], by_seed, row.get("paper"), row.get("baseline", False)))
-    method = f"{recipe['protocol']} Speakers: {', '.join(folds)}. Seeds: {', '.join(map(str, seeds))}. {hardware()}."
+        rows.append(Row(row["name"], by_seed, row.get("paper"), row.get("baseline", "trivial" in row)))
+    speakers = f" Speakers: {', '.join(folds)}." * any(folds)
+    method = f"{recipe['protocol']}{speakers} Seeds: {', '.join(map(str, seeds))}. {hardware()}."
     changed = any(request.changes(recipe, row) for row in recipe["rows"])
     title = recipe["title"] + (" (shortened or changed: not the benchmark's figures)" if changed else "")
-    table = Table(recipe["name"], title, list(recipe["columns"]), rows, method, recipe["paper"])
+    table = Table(recipe["name"], title, list(recipe["columns"]), rows, method, recipe.get("paper"))
     table.publish(request.folder(recipe), request.wandb)
     return table
 
 
-def _finished(recipe: Recipe, request: Request, corpus: Any, job: dict[str, Any], title: str) -> dict[str, float]:
-    """A run's scores: from disk, if the same job has been done on the same data by this release."""
+def _speakers(recipe: Recipe, request: Request) -> list[str]:
+    """Those who are held out in turn; a benchmark with one fixed split has just an empty name."""
+    if "fold" not in recipe:
+        return [""]
+    corpus, options = request.corpus(recipe, recipe["rows"][0])
+    speakers = options.get(recipe["fold"]) or corpus(**options).speakers[-1 if request.quick else 0 :]
+    return [speakers] if isinstance(speakers, str) else speakers
+
+
+def _finished(request: Request, corpus: Any, job: dict[str, Any], title: str) -> list[Scores]:
+    """All scores on each of the job's parts: from disk, if this release has done the job before for any benchmark."""
     model = load(job["base"]) if job["base"] else method_class(job["method"])()
-    inputs = [version("speech-zoo"), model.digest(), os.environ.get("ZOO_DATA"), corpus(**job["data"]).speakers]
-    identity = json.dumps([job, inputs])
-    path = request.folder(recipe) / "finished" / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.json"
+    data, distinct = corpus(**job["data"]), sorted({json.dumps(part) for part in job["parts"]})
+    inputs = [version("speech-zoo"), model.digest(), os.environ.get("ZOO_DATA"), getattr(data, "speakers", None)]
+    identity = json.dumps([job | {"parts": distinct}, inputs], sort_keys=True)
+    path = request.out / "finished" / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.json"
     if path.exists():
-        return dict(json.loads(path.read_text(encoding="utf-8"))["scores"])
-    log.info("Running %s.", title)
-    started = time.perf_counter()
-    if job["trains"]:
-        model.fit(corpus(**job["data"]), **job["fit"])
-    seconds = time.perf_counter() - started
-    if rank_zero_only.rank:  # type: ignore[attr-defined]
-        return dict.fromkeys(job["columns"], 0.0)
-    model = _reloaded(model)
-    scores = {
-        name: model.evaluate(corpus(**job["data"] | column.get("data", {})))[column["metric"]]
-        for name, column in job["columns"].items()
-    }
-    write_text(path, json.dumps({"job": job, "scores": scores, "seconds": seconds}, indent=1))
-    return scores
+        scores = json.loads(path.read_text(encoding="utf-8"))["scores"]
+    else:
+        log.info("Running %s.", title)
+        started = time.perf_counter()
+        trains = job["trains"] and not job["trivial"]
+        if trains:
+            model.fit(data, **job["fit"])
+        taken = {SECONDS: time.perf_counter() - started} if trains else {}
+        if rank_zero_only.rank:  # type: ignore[attr-defined]
+            return [{} for _ in job["parts"]]
+        score = _scorer(model, job)
+        scores = {part: score(corpus(**job["data"] | json.loads(part))) | taken for part in distinct}
+        write_text(path, json.dumps({"job": job, "scores": scores}, indent=1))
+    return [scores[json.dumps(part)] for part in job["parts"]]
+
+
+def _scorer(model: ZooModule, job: dict[str, Any]) -> Callable[[Any], Scores]:
+    if not job["trivial"]:
+        return _reloaded(model).evaluate
+    from zoo.reproduce.baselines import BASELINES  # It brings in numba.
+
+    return lambda data: BASELINES[job["trivial"]](data, job["fit"]["seed"])
 
 
 def _reloaded(model: ZooModule) -> ZooModule:

@@ -12,7 +12,7 @@ def train_checkpoint(recipe: Recipe, request: Request) -> Table:
     """Train, round the weights as they are shipped, score them on the corpus's test split, and save the model."""
     folder = request.folder(recipe)
     check_writable(folder)
-    corpus, options = request.corpus(recipe, recipe["method"])
+    corpus, options = request.corpus(recipe, recipe)
     data = corpus(**options)
     model = method_class(recipe["method"])(seed=request.first_seed).fit(
         data, wandb=request.wandb, **request.fitting(recipe)

@@ -26,21 +26,31 @@ class Request:
     def folder(self, recipe: Recipe) -> Path:
         return self.out / (recipe["name"] + "-quick" * self.quick)
 
-    def corpus(self, recipe: Recipe, method: str) -> tuple[Any, dict[str, Any]]:
-        """The data module's class, and its options."""
-        cls = data_class(method_class(method).task, recipe["corpus"])
-        return cls, recipe.get("data", {}) | self.overrides("data", cls)
+    def corpus(self, recipe: Recipe, row: Recipe) -> tuple[Any, dict[str, Any]]:
+        """A row's data module class, and its options. A row may name a corpus of its own."""
+        name = row.get("corpus", recipe["corpus"])
+        cls = data_class(method_class(row["method"])().task_for(name), name)
+        return cls, _data(recipe, row) | (self.overrides("data", cls) if name == recipe["corpus"] else {})
 
     def changes(self, recipe: Recipe, row: Recipe) -> bool:
         """Whether the user's options make this something other than the recipe. Where the files lie is no change."""
-        options = self.corpus(recipe, row["method"])[1]
+        options = self.corpus(recipe, row)[1]
         data = {
             name: value for name, value in options.items() if name not in ("root", "annotations", recipe.get("fold"))
         }
         fitting = {name: value for name, value in self.fitting(row).items() if name not in ("devices", "accelerator")}
-        return data != recipe.get("data", {}) or fitting != row.get("model", {}) | row.get("trainer", {})
+        return data != _data(recipe, row) or fitting != row.get("model", {}) | row.get("trainer", {})
 
     def fitting(self, row: Recipe) -> dict[str, Any]:
         """The options of `fit`: the model's settings and the Trainer's."""
         settings = row.get("model", {}) | self.overrides("model", method_class(row["method"]))
-        return settings | ({"max_epochs": 2} if self.quick else {}) | self.trainer | row.get("trainer", {})
+        return (
+            settings
+            | ({"max_epochs": 2} | row.get("quick", {}) if self.quick else {})
+            | self.trainer
+            | row.get("trainer", {})
+        )
+
+
+def _data(recipe: Recipe, row: Recipe) -> dict[str, Any]:
+    return dict(recipe.get("data", {}) | row.get("data", {}))

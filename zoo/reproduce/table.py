@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from lightning.pytorch.utilities import rank_zero_only
+from matplotlib.figure import Figure
 
 from datamodules.files import write_text
 from zoo.core.trainers import PROJECT
@@ -17,14 +18,17 @@ from zoo.results.base import figure_at
 
 @dataclass
 class Row:
-    """`scores` has a list for each seed, and in it each fold's scores."""
+    """`scores` has a list for each seed, and in it each fold's scores. A row may lack some columns."""
 
     name: str
     scores: list[list[dict[str, float]]]
-    paper: float | None = None
+    paper: float | str | None = None
     baseline: bool = False
 
-    def summary(self, column: str) -> dict[str, Any]:
+    def summaries(self, columns: list[str]) -> dict[str, dict[str, Any]]:
+        return {name: self._summary(name) for name in columns if name in self.scores[0][0]}
+
+    def _summary(self, column: str) -> dict[str, Any]:
         """Folds are averaged first; the spread is the standard deviation over seeds."""
         seeds = [float(np.mean([fold[column] for fold in folds])) for folds in self.scores]
         return {
@@ -51,7 +55,7 @@ class Table:
 
     def as_json(self) -> dict[str, Any]:
         rows = [
-            {"name": row.name, "baseline": row.baseline, "metrics": {name: row.summary(name) for name in self.columns}}
+            {"name": row.name, "baseline": row.baseline, "metrics": row.summaries(self.columns)}
             | {"paper": row.paper, "data_differs_from_paper": bool(self.differs)}
             for row in self.rows
         ]
@@ -60,9 +64,9 @@ class Table:
     def cells(self) -> list[list[str]]:
         lines = [["", *self.columns, *([self.paper["heading"]] if self.paper else [])]]
         for row in self.rows:
-            summaries = map(row.summary, self.columns)
-            ours = [f"{s['mean']:.1f}" + ("" if s["spread"] is None else f" ± {s['spread']:.1f}") for s in summaries]
-            theirs = "" if row.paper is None else f"{row.paper:g}{' *' * bool(self.differs)}"
+            summaries = row.summaries(self.columns)
+            ours = [_cell(**summaries[name]) if name in summaries else "" for name in self.columns]
+            theirs = "" if row.paper is None else f"{row.paper}{' *' * bool(self.differs)}"
             lines.append([row.name + " (baseline)" * row.baseline, *ours, *[theirs] * bool(self.paper)])
         return lines
 
@@ -78,26 +82,39 @@ class Table:
     def publish(self, folder: Path, to_wandb: bool) -> None:
         write_text(folder / "table.md", f"{self}\n")
         write_text(folder / "table.json", json.dumps(self.as_json(), indent=1) + "\n")
-        with figure_at(folder / "table.png", (8, 1.5 + 0.5 * len(self.rows))) as figure:
-            axes, summaries = figure.subplots(), [row.summary(self.columns[0]) for row in self.rows]
-            means, spreads = [s["mean"] for s in summaries], [s["spread"] or 0 for s in summaries]
-            colours = ["0.7" if row.baseline else "C0" for row in self.rows]
-            axes.bar_label(
-                axes.barh([row.name for row in self.rows], means, xerr=spreads, color=colours), fmt="%.1f", padding=4
-            )
-            axes.set(xlabel=self.columns[0], xlim=(0, 1.15 * max(means)))
-            axes.invert_yaxis()
-            figure.suptitle(self.title, wrap=True)
+        with figure_at(folder / "table.png", (4 + 2 * len(self.columns), 1.5 + 0.35 * len(self.rows))) as figure:
+            self._draw(figure)
         if to_wandb:
             import wandb
 
             with wandb.init(project=PROJECT, name=self.name, dir=folder) as run:
                 header, *body = self.cells()
                 means_by_name = {
-                    f"{row.name}/{name}": row.summary(name)["mean"] for row in self.rows for name in self.columns
+                    f"{row.name}/{name}": summary["mean"]
+                    for row in self.rows
+                    for name, summary in row.summaries(self.columns).items()
                 }
                 table = wandb.Table(columns=["model", *header[1:]], data=body)
                 run.log({**means_by_name, "table": table, "plot": wandb.Image(str(folder / "table.png"))})
+
+    def _draw(self, figure: Figure) -> None:
+        panels = figure.subplots(1, len(self.columns), sharey=True, squeeze=False)[0]
+        for axes, name in zip(panels, self.columns, strict=True):
+            for place, row in enumerate(self.rows):
+                for summary in row.summaries([name]).values():
+                    bar = axes.barh(
+                        place, summary["mean"], xerr=summary["spread"], color="0.7" if row.baseline else "C0"
+                    )
+                    axes.bar_label(bar, fmt="%.1f", padding=4)
+            axes.set_xlabel(name)
+            axes.margins(x=0.3)
+        panels[0].set_yticks(range(len(self.rows)), [row.name for row in self.rows])
+        panels[0].invert_yaxis()
+        figure.suptitle(self.title, wrap=True)
+
+
+def _cell(mean: float, spread: float | None, seeds: list[float]) -> str:
+    return f"{mean:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
 
 
 def hardware() -> str:

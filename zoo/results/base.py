@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from string import digits
-from typing import Any, Generic, Protocol, TextIO, TypeVar
+from typing import Any, Generic, Protocol, Self, TextIO, TypeVar
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -62,6 +62,10 @@ class Result(ABC, Generic[Item]):
     def _origins(self) -> set[Path]:
         return {Path(getattr(item, "origin", "")).expanduser().resolve() for item in self.items}
 
+    def to(self, *args: Any, **kwargs: Any) -> Self:
+        """A result is on no device. Saying so stops Lightning from copying it and walking through its items."""
+        return self
+
     def write(self, stream: TextIO) -> None:
         write_csv(stream, self.rows())
 
@@ -91,10 +95,10 @@ def joined(parts: Sequence[Result | InputError]) -> Result:
     return whole
 
 
-def write_csv(stream: TextIO, rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(stream: TextIO, rows: Iterable[Sequence[Any]], delimiter: str = ",") -> None:
     """A text cell that a spreadsheet would run as a formula gets an apostrophe, which keeps it text."""
     safe = ([f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows)
-    csv.writer(stream, lineterminator="\n").writerows(safe)
+    csv.writer(stream, delimiter=delimiter, lineterminator="\n").writerows(safe)
 
 
 def save_csv(path: Path, rows: Iterable[Sequence[Any]]) -> None:

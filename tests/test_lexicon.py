@@ -1,0 +1,148 @@
+"""The joint model, its dictionary files and its report page."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from generated import sentences, spoken_sentences, write
+from hypothesis import given
+from hypothesis import strategies as st
+
+import zoo
+from datamodules.annotations import read_textgrid
+from datamodules.corpora.edited_brent import edited
+from zoo.discovery.joint import acoustics
+from zoo.discovery.joint.words import Heard
+from zoo.results.dictionary import Pronunciation, entries
+
+
+@pytest.fixture(scope="module")
+def speech(tmp_path_factory):
+    return spoken_sentences(tmp_path_factory.mktemp("speech"), 20)
+
+
+@pytest.fixture(scope="module")
+def model(speech):
+    return zoo.Lexicon().fit(speech)
+
+
+def test_words_are_found_in_audio(model, speech):
+    assert model.evaluate(speech)["word_boundary_recall"] > 70
+
+
+def test_words_change_the_units_only_through_the_channel(model, speech):
+    alone, without = zoo.DPHMM().fit(speech), zoo.Lexicon(channel=False).fit(speech)
+    torch.testing.assert_close(without.loop.state_dict(), alone.loop.state_dict())
+    assert not torch.equal(model.loop.unit_means(), alone.loop.unit_means())
+    assert all(list(entry.variants) == [entry.underlying] for entry in without.predict(speech).dictionary)
+
+
+def test_feedback_favours_what_the_underlying_unit_says():
+    says = np.array([[[0.8, 0.1, 0.1], [0.2, 0.4, 0.4]]] * 2)
+    stretch = acoustics.Stretch(np.array([[1, 1, 2]]), np.zeros(1))
+    potential = acoustics.feedback(4, [stretch], [Heard(np.array([0]), np.array([0]))], says)
+    np.testing.assert_allclose(potential, 0.2 * np.log([[1, 1], [8, 1], [8, 1], [1, 1]]), rtol=1e-6)
+
+
+def test_stretches_and_falls():
+    units, lengths = [0, 3, 4, 0, 5, 0, 0, 6, 0], np.array([3, 3, 3, 4, 3, 6, 6, 3, 3])
+    segments = np.column_stack([units, lengths.cumsum() - lengths, lengths.cumsum() - 1])
+    found = acoustics.stretches(segments, np.repeat(np.arange(9.0), lengths))
+    assert [each.sonority.tolist() for each in found] == [[1, 2, 3, 4], [7]]
+    stretch = acoustics.Stretch(np.zeros((7, 3), int), np.array([0, 5, 3, 1, 6, 2, 0.0]))
+    assert np.flatnonzero(acoustics.falls(stretch, np.zeros(1))).tolist() == [2]
+
+
+def test_the_channel_recovers_words_from_edited_text(command):
+    clean = sentences(400)
+    Path("text.txt").write_text("\n".join(noisy := edited(clean, 0.1, "everywhere", 0)))
+    command("train", "lexicon", "text.txt", "--out", "m")
+    model, words = zoo.load("m"), {word for line in clean for word in line.split()}
+    assert model.evaluate(noisy)["token_f"] > zoo.Lexicon(channel=False).fit(noisy).evaluate(noisy)["token_f"] + 3
+    dictionary = model.predict(noisy).dictionary
+    assert len({entry.word for entry in dictionary[:12]} & words) >= 11
+    assert len(dictionary[0].variants) > 3
+
+    odd = ["", clean[0] + "ŋ", "ŋ"]
+    assert [line.replace(" ", "") for line in model.predict(odd)] == [line.replace(" ", "") for line in odd]
+    command("predict", "m", "text.txt", "--out", "out", "--format", "kaldi")
+    assert len(Path("out/words.txt").read_text().splitlines()) == 400
+    assert Path("out/lexiconp.txt").read_text().startswith(f"{dictionary[0].word}\t1.00\t")
+    other = [line.replace("k", "ŋ") for line in sentences(200, seed=1)]
+    assert model.finetune(other).evaluate(other)["token_f"] > 80 > model.evaluate(other)["token_f"]
+
+
+@given(st.integers(0, 99), st.sampled_from(["everywhere", "frequent"]))
+def test_edits_keep_every_word(draw, rules):
+    clean = sentences(30)
+    assert edited(clean, 0, rules, draw) == clean
+    assert [len(line.split()) for line in edited(clean, 0.2, rules, draw)] == [len(line.split()) for line in clean]
+
+
+def test_dictionary_entries():
+    tokens = [Pronunciation("a", ("x",), (said,)) for said in "xyxx"] + [Pronunciation("b", ("z",), ("z",))]
+    assert entries(tokens[::-1]) == [("a", ("x",), {("x",): 0.75, ("y",): 0.25}, 4), ("b", ("z",), {("z",): 1}, 1)]
+
+
+def test_files_for_a_linguist(model, speech, command):
+    model.save_pretrained("m")
+    write("in/silent.wav", np.zeros(8000))
+    command("predict", "m", speech, "in/silent.wav", "--out", "out", "--format", "mfa")
+    words = [word.label for path in Path("out").rglob("*.TextGrid") for word in read_textgrid(path)["words"]]
+    rows = list(csv.DictReader(Path("out/lexicon.tsv").read_text().splitlines(), delimiter="\t"))
+    assert {row["word"]: int(row["count"]) for row in rows} == {word: words.count(word) for word in words}
+    assert sum(map(float, re.findall(r"\((.*?)\)", rows[0]["variants"]))) == pytest.approx(1, abs=0.02)
+    assert all(
+        re.fullmatch(r"\w+\t[01]\.\d\d\tu\d+( u\d+)*", line)
+        for line in Path("out/lexicon.dict").read_text().splitlines()
+    )
+
+    Path("out/lexicon.tsv").write_text("my glosses")
+    assert "edited since" in command("predict", "m", speech, "--out", "out", fails=True).err
+    assert Path("out/lexicon.tsv").read_text() == "my glosses"
+    with pytest.raises(zoo.InputError, match="no speech"):
+        zoo.Lexicon().fit("in")
+
+
+DRIVER = """<script>
+addEventListener("load", async () => {
+  const seen = {pictures: [...document.images].every((image) => image.naturalWidth > 0)};
+  seen.marked = !!document.querySelector("b");
+  const button = document.querySelector("[data-sound]");
+  const sound = await (await fetch(button.dataset.sound)).arrayBuffer();
+  button.click();
+  seen.playing = player.src === button.dataset.sound;
+  seen.riff = new TextDecoder().decode(sound.slice(0, 4));
+  filter.value = "w1";
+  filter.dispatchEvent(new Event("input"));
+  seen.rows = [...document.querySelectorAll("[data-keys]:not([hidden])")].map((row) => row.cells[0].textContent);
+  document.documentElement.innerHTML = "<body>RESULT" + JSON.stringify(seen) + "END</body>";
+});
+</script>"""
+
+
+def test_the_report_in_a_browser(model, speech):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if not browser:
+        pytest.skip("needs chromium")
+    for number in range(3):
+        shutil.copy(speech / f"{number}.wav", f'"><b>{number}.wav')
+    model.predict(".").save("out")
+    page = Path("out/report.html").read_text()
+    assert not re.search(r"https?://", page)
+    Path("driven.html").write_text(page + DRIVER)
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync virtual-time-budget=5000 dump-dom user-data-dir=profile" + " no-sandbox" * (
+        os.geteuid() == 0
+    )
+    arguments = [browser, *(f"--{flag}" for flag in flags.split()), Path("driven.html").resolve().as_uri()]
+    dom = subprocess.run(arguments, capture_output=True, text=True, timeout=120).stdout
+    seen = json.loads(re.search("<body>RESULT(.*)END", dom)[1])
+    assert seen == {"pictures": True, "marked": False, "playing": True, "riff": "RIFF", "rows": ["w1"]}

@@ -1,0 +1,32 @@
+"""Files that people go on to edit. The zoo replaces one only if it is still as the zoo wrote it."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from datamodules.errors import InputError, listed, reading
+from datamodules.files import atomic, read_text, write_text
+
+_LEDGER = ".zoo-written"  # The hashes of the files that were saved in a folder.
+
+Writers = Mapping[Path, Callable[[Path], object]]
+
+
+def save_unless_edited(folder: Path, writers: Writers) -> None:
+    """Write all the files, each by its function; or none, if one would replace someone's work."""
+    ledger = folder / _LEDGER
+    ours = set(read_text(ledger).split()) if ledger.is_file() else set()
+    if theirs := [path for path in writers if path.exists() and _hash(path) not in ours]:
+        raise InputError(f"{listed(theirs, 3)}: not written by the zoo, or edited since; choose another folder")
+    try:
+        for path, write in writers.items():
+            with atomic(path) as scratch:
+                write(scratch)
+                ours.add(_hash(scratch))
+    finally:
+        write_text(ledger, "\n".join(sorted(ours)))
+
+
+def _hash(path: Path) -> str:
+    with reading(path):
+        return hashlib.sha256(path.read_bytes()).hexdigest()
