@@ -105,7 +105,7 @@ def estep() -> None:
         speed = sum(map(len, observations)) / seconds(partial(ours, loop, observations), 10)
         print(f"100 units x 3 states x {components} Gaussians: {speed:,.0f} frames a second", flush=True)
         features = [each.values.double() @ loop.basis for each in observations[:PEER_RECORDINGS]]
-        peers = {}
+        peers: dict[str, Callable[[], Any]] = {}
         if find_spec("hmmlearn"):
             peers |= {f"hmmlearn, {mode}": hmmlearn_step(loop, features, mode) for mode in ("scaling", "log")}
         if find_spec("beer"):

@@ -71,7 +71,7 @@ class TimedScores(Metric):
         if not self.scored.any():
             wanted = " or ".join(_GOLD_TIER[tier] for tier in self.tiers)
             raise InputError(f"the gold has no {wanted}, so there is nothing to score")
-        scores = {}
+        scores: dict[str, float] = {}
         if self.scored[0]:
             pairs = (torch.cat(self.pairs) if isinstance(self.pairs, list) else self.pairs).cpu().numpy()
             scores |= {"nmi": _nmi(pairs), "speech_nmi": _nmi(pairs[pairs[:, 1] != _PAUSE])}

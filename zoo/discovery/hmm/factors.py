@@ -63,7 +63,7 @@ class Precisions(Factor):
     """Gamma distributions, by shape and rate."""
 
     def distribution(self, parameters: Tensor) -> Gamma:
-        return Gamma(*parameters.unbind(-1), validate_args=False)
+        return Gamma(parameters[..., 0], parameters[..., 1], validate_args=False)
 
     def expected(self) -> Tensor:
         return self.value[..., 0] / self.value[..., 1]

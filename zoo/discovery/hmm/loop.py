@@ -212,7 +212,7 @@ class Decoder:
         table = np.exp(scores.sub_(best).clamp_(min=recursions.LOWEST_EMISSION).cpu().numpy(), dtype=np.float64)
         log_weight = recursions.forward(table, *self.transitions) + float(best.sum(dtype=torch.float64))
         posteriors = torch.empty(scores.shape, dtype=scores.dtype)
-        counts = recursions.backward(table, *self.transitions, posteriors.numpy())
+        counts = recursions.backward(table, posteriors.numpy(), *self.transitions)
         return posteriors.to(scores.device), torch.from_numpy(counts), log_weight
 
 

@@ -51,7 +51,7 @@ def forward(table: np.ndarray, enter: np.ndarray, stay: np.ndarray, leave: np.nd
 
 @njit(cache=True, fastmath=_FAST, error_model="numpy", nogil=True)
 def backward(
-    filtered: np.ndarray, enter: np.ndarray, stay: np.ndarray, leave: np.ndarray, posteriors: np.ndarray
+    filtered: np.ndarray, posteriors: np.ndarray, enter: np.ndarray, stay: np.ndarray, leave: np.ndarray
 ) -> np.ndarray:
     """Fill `posteriors`, and return each state's expected entries, stays and exits.
 
