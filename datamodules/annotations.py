@@ -11,7 +11,7 @@ from datamodules.errors import InputError, reading
 from datamodules.files import composed, read_text
 
 PAUSES = frozenset({"", "sp", "sil", "SIL", "SPN", "spn", "pau", "<sil>"})
-_TIER_NAMES = {"phones": ("phone", "phon", "segment", "unit"), "words": ("word",)}
+_TIER_NAMES = {"phones": ("phone", "phon", "segment"), "words": ("word",)}
 
 
 class Interval(NamedTuple):

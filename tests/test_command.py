@@ -165,8 +165,9 @@ assert zoo.core.catalogue.CHECKPOINTS.is_relative_to({str(tmp_path)!r})
 sys.exit(zoo.cli.main.main(["demo", "--out", "shown"]))
 """
     lines = python("-c", script, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}).splitlines()
-    rows = [line.split() for line in lines if line.startswith("  ") and line.split()[0].isupper()]
+    rows = [line.split() for line in lines if line.startswith("  ") and line.split()[0].isupper() and len(line.split()) == 5]
     assert len(rows) == 8
     assert all(row[0] == row[3] for row in rows)
-    assert len(list(Path("shown").iterdir())) == 4
+    assert Path("shown/lexicon/report.html").exists()
+    assert any(line.endswith("yu want tu si D6 bUk") for line in lines)
     assert Path("site/zoo/model_cards/dcca-xrmb.md").exists()

@@ -6,15 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from generated import nonlinear, vowel, vowel_folder, write
+from generated import nonlinear, sentences, spoken_sentences, vowel, vowel_folder, write
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/using.md", "docs/two-views.md", "docs/adaptation.md"]
+PAGES = ["README.md", "docs/using.md", "docs/two-views.md", "docs/adaptation.md", "docs/units.md", "docs/grammar.md", "docs/lexicon.md"]
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, command):
     write("recording.wav", vowel("IY"))
+    write("story.wav", vowel("IY"))
+    spoken_sentences("recordings", 3)
+    Path("my_corpus.txt").write_text("\n".join(sentences(15)))
     vowel_folder("my_vowels", tokens=2)
     for name, view in zip(("brain", "behaviour"), nonlinear(100), strict=True):
         pd.DataFrame(view).add_prefix(name).to_csv(f"{name}.csv", index=False)

@@ -1,11 +1,14 @@
 """`zoo demo`: the bundled models on the bundled samples, which are synthetic speech."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 
 from zoo.core.catalogue import PACKAGE
 from zoo.core.loading import load
+
+log = logging.getLogger(__name__)
 
 SAMPLES = PACKAGE / "samples"
 
@@ -27,7 +30,22 @@ def run(out: Path | None) -> None:
     for number in np.argsort(np.median(np.abs(sentence.values), axis=0))[-3:]:
         print(f"  {number + 1:2}  {_sparkline(sentence[:, number])}")
 
+    log.info("\nThe first use of the next models compiles their code, which takes up to a minute.")
+    lines = ["yuwanttusiD6bUk", "lUkD*z6b7wIThIzh&t"]
+    print("\nadaptor-grammar-brent finds the words in phonemes (one character each), having never seen a space:")
+    for line, words in zip(lines, load("adaptor-grammar-brent").predict(lines), strict=True):
+        print(f"  {line:22}{words}")
+
+    print("\nHaving heard only untranscribed Mboshi, two models cut up the sentence:")
+    found = {}
+    for name, tier in (("dphmm-mboshi", "units"), ("lexicon-mboshi", "words")):
+        found[name] = load(name).predict(SAMPLES / "sentence.flac")
+        intervals = found[name].items[0].tiers[tier]
+        first = ", ".join(f"{label} from {start:.2f} s" for start, _, label in intervals[:3])
+        print(f"  {name} finds {len(intervals)} {tier}: {first}, ...")
+
     if out:
+        found["lexicon-mboshi"].save(out / "lexicon")
         for name, result in (("vowels", vowels), ("sentence", sentence)):
             result.save(out / f"{name}.csv")
             result.plot(out / f"{name}.png")

@@ -49,7 +49,7 @@ class DPHMM(Statistical):
 
     method = "dphmm"
     task = SpeechDataModule
-    architecture = ("units", "states", "components", "concentration")
+    architecture: ClassVar[tuple[str, ...]] = ("units", "states", "components", "concentration")
     ranges: ClassVar = Statistical.ranges | {
         "units": (2, 1000),
         "states": (1, 10),
@@ -80,7 +80,7 @@ class DPHMM(Statistical):
         self.chosen["shared_means"] = static_width(self.schema) or statics_among(_spread(data))
 
     def build(self) -> None:
-        sizes = (self.hparams[name] for name in self.architecture)
+        sizes = (self.hparams[name] for name in DPHMM.architecture)
         self.loop = PhoneLoop(self.schema["width"], self.chosen["shared_means"], *sizes)
 
     def hub_task(self) -> str:

@@ -64,6 +64,7 @@ class Lexicon(DPHMM):
     """
 
     method = "lexicon"
+    architecture: ClassVar = (*DPHMM.architecture, "grammar", "channel")
     ranges: ClassVar = DPHMM.ranges | {
         "units": (2, MOST_UNITS),
         "cues": (0.0, 100.0),

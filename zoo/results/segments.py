@@ -1,11 +1,11 @@
 """Units and words found in audio, and their files for Praat, ELAN, Kaldi and the ZeroSpeech scorer."""
 
-import hashlib
 import mimetypes
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,16 +16,16 @@ from matplotlib.figure import Figure
 from praatio import textgrid
 
 from datamodules.annotations import Tiers
-from datamodules.errors import InputError, listed, nearest, reading
-from datamodules.files import atomic, read_text, write_text
+from datamodules.errors import InputError, nearest
+from datamodules.files import atomic, write_text
 from datamodules.frontend import HOP, FrontEnd
 from datamodules.recordings import Recording
 from datamodules.speech import is_matrix
 from datamodules.tables import read_table
 from zoo.results.base import Result, Target
+from zoo.results.ledger import save_unless_edited
 
 FORMATS = ("textgrid", "eaf", "ctm", "class")
-_LEDGER = ".zoo-written"  # The hashes of the annotation files that were saved in a folder.
 _SECONDS_DRAWN = 6.0
 
 
@@ -48,10 +48,6 @@ class Segmented:
     @property
     def origin(self) -> str:
         return self.recording.origin
-
-    def to(self, device: object) -> "Segmented":
-        """Lightning calls this in place of walking through the fields, which fails on a frozen `Recording`."""
-        return self
 
 
 class Segments(Result[Segmented]):
@@ -154,22 +150,7 @@ def _below(folder: Path, name: str, suffix: str) -> Path:
 
 def _save_annotations(folder: Path, files: Sequence[Segmented], format: str) -> None:
     suffix, write = (".TextGrid", _write_textgrid) if format == "textgrid" else (".eaf", _write_eaf)
-    paths, ledger = [_below(folder, item.name, suffix) for item in files], folder / _LEDGER
-    ours = set(read_text(ledger).split()) if ledger.is_file() else set()
-    if theirs := [path for path in paths if path.exists() and _hash(path) not in ours]:
-        raise InputError(f"{listed(theirs, 3)}: not written by the zoo, or edited since; choose another folder")
-    try:
-        for item, path in zip(files, paths, strict=True):
-            with atomic(path) as scratch:
-                write(item, scratch)
-                ours.add(_hash(scratch))
-    finally:
-        write_text(ledger, "\n".join(sorted(ours)))
-
-
-def _hash(path: Path) -> str:
-    with reading(path):
-        return hashlib.sha256(path.read_bytes()).hexdigest()
+    save_unless_edited(folder, {_below(folder, item.name, suffix): partial(write, item) for item in files})
 
 
 def _write_textgrid(item: Segmented, path: Path) -> None:
