@@ -71,10 +71,10 @@ def race(program: str, model: zoo.AdaptorGrammar, lines: list[str], gold: Segmen
     found, allowed = peer(program, model, lines, sweeps)
     target = token_f(found, gold)
     print(f"py-cfg, {sweeps} sweeps: token F {target:.1f} in {allowed:.0f} s")
-    for passes in (2, 4, 8, 16, 32):
-        runs = [ours(lines, runs=1, passes=passes, seed=seed)[1:] for seed in range(3)]
-        score, seconds = np.mean([(token_f(words, gold), seconds) for words, seconds in runs], 0)
-        print(f"one run of {passes} passes, mean of 3 seeds: token F {score:.1f} in {seconds:.1f} s")
+    for runs, passes in ((1, 2), (2, 8), (2, 12), (2, 16), (4, 24)):
+        trials = [ours(lines, runs=runs, passes=passes, seed=seed)[1:] for seed in range(3)]
+        score, seconds = np.mean([(token_f(words, gold), seconds) for words, seconds in trials], 0)
+        print(f"{runs} x {passes} passes, mean of 3 seeds: token F {score:.1f} in {seconds:.1f} s")
         if score >= target:
             print(f"{allowed / seconds:.0f} times sooner")
             break

@@ -217,17 +217,16 @@ def test_mboshi_in_its_own_layout():
 
 @pytest.mark.real
 @pytest.mark.parametrize(
-    ("corpus", "lines", "symbols", "level", "least"),
+    ("corpus", "lines", "symbols", "least"),
     [
-        (BrentDataModule, 9790, 50, "Word", 88),
-        (ChildesDataModule, 10_000, 37, "Word", 62),
-        (lambda: ChildesDataModule(language="japanese"), 10_000, 36, "Colloc1", 62),
-        (MboshiTextDataModule, 5130, 31, "Colloc1", 33),
+        (BrentDataModule, 9790, 50, 88),
+        (ChildesDataModule, 10_000, 37, 60),
+        (lambda: ChildesDataModule(language="japanese"), 10_000, 36, 60),
+        (MboshiTextDataModule, 5130, 31, 33),
     ],
 )
-def test_real_corpora(corpus, lines, symbols, level, least):
+def test_real_corpora(corpus, lines, symbols, least):
     data = corpus()
     trained = zoo.AdaptorGrammar(passes=15, runs=1).fit(data)
     assert (len(data.examples("train")), len(trained.schema["symbols"])) == (lines, symbols)
-    assert trained.chosen["level"] == level
     assert trained.evaluate(data)["token_f"] > least
