@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,10 +16,13 @@ import numpy as np
 import soundfile
 import soxr
 
-from datamodules.errors import InputError, reading
+from datamodules.errors import InputError, listed, reading
 from datamodules.files import composed, existing, find, is_path
 
+log = logging.getLogger(__name__)
+
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff", ".au", ".sph", ".caf", ".w64")
+_UNREADABLE = (".m4a", ".aac", ".wma", ".amr", ".mp4", ".3gp")
 ARRAY_RATE = 16000
 LOWEST_RATE = 4000
 _BLOCK = 1 << 20
@@ -156,6 +160,8 @@ def in_memory(source: Any, name: str) -> Recording:
 
 def _files(path: Path, suffixes: Sequence[str]) -> list[Path]:
     paths = find(path, suffixes) if path.is_dir() else [path]
+    if path.is_dir() and (unread := find(path, _UNREADABLE)):
+        log.warning("Skipping %s: convert such files to WAV or FLAC.", listed(unread, 3))
     if not paths:
         raise InputError(f"{path}: holds no recordings ({', '.join(suffixes)})")
     return paths

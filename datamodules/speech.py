@@ -18,6 +18,7 @@ from datamodules.errors import InputError, listed, reading
 from datamodules.examples import Examples, Items, deal
 from datamodules.files import beside, find, is_path
 from datamodules.frontend import HOP, Frames, FrontEnd
+from datamodules.ledger import is_prediction
 from datamodules.recordings import AUDIO_SUFFIXES, Recording, find_recordings
 from datamodules.tables import read_table
 
@@ -72,7 +73,7 @@ class SpeechDataModule(TaskDataModule):
         tiers = []
         for recording in recordings:
             path = recording.audio if isinstance(recording.audio, Path) else None
-            if path and (grid := beside(path, [".TextGrid"])):
+            if path and (grid := beside(path, [".TextGrid"])) and not is_prediction(grid):
                 tiers.append(read_textgrid(grid))
             else:
                 tiers.append(in_listings().get(recording.name) or in_listings().get(Path(recording.origin).stem, {}))

@@ -17,6 +17,7 @@ Units = Literal["letter", "space"]
 Words = list[tuple[str, ...]]
 LONGEST_UTTERANCE = 20_000
 _LETTER = regex.compile(r"\P{M}\p{M}*|\p{M}+")
+_MANY = 20  # Lines, beyond which their form says something.
 _WORD_TAG, _SYLLABLE_TAG = ";eword", ";esyll"
 
 
@@ -59,6 +60,8 @@ class TextDataModule(TaskDataModule):
         gold = [words for source in sources for words in self._utterances(source) if words]
         if not gold:
             raise InputError(f"no text in {listed(source for source in sources if is_path(source)) or 'the data'}")
+        if split == "test" and len(gold) > _MANY and all(len(words) == 1 for words in gold):
+            raise InputError("no line has a word boundary, so there is no gold to score against")
         units = [tuple(chain.from_iterable(words)) for words in gold]
         known = self.followed["symbols"] if self.followed else []
         symbols = [*known, *sorted(set(chain.from_iterable(units)) - set(known))]
@@ -82,6 +85,10 @@ class TextDataModule(TaskDataModule):
             lines = text.removesuffix("\n").split("\n") if text else []
         tagged = any(_WORD_TAG in line for line in lines)
         utterances = [parse(composed(line).replace("\ufeff", ""), "space" if tagged else self.units) for line in lines]
+        lengths = [len(word) for words in utterances for word in words]
+        guessed = not tagged and self._units is None and self.units == "letter"
+        if guessed and len(lengths) > 10 * _MANY and 0.8 < lengths.count(1) / len(lengths) < 1:
+            raise InputError("the spaces in this text seem to separate units; give --data.units space, or else letter")
         for number, (line, words) in enumerate(zip(lines, utterances, strict=True), 1):
             place = f"{source if is_path(source) else 'the data'}: line {number}"
             if "\0" in line:

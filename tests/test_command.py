@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from examples import example
-from generated import vowel, write
+from generated import sentences, vowel, write
 
 import zoo
 from zoo.core.catalogue import CHECKPOINTS, bundled
@@ -72,7 +72,6 @@ def test_front_end_options(command, vowels):
         ("predict dcca-xrmb a.wav --model.seed 1", "does not take"),
         ("publish cca-xrmb dcca-xrmb --to me/one", "only the owner"),
         ("reproduce xmrb", "Did you mean xrmb"),
-        ("reproduce", "no benchmark could run"),
     ],
 )
 def test_mistakes_give_one_message(command, arguments, message):
@@ -165,9 +164,20 @@ assert zoo.core.catalogue.CHECKPOINTS.is_relative_to({str(tmp_path)!r})
 sys.exit(zoo.cli.main.main(["demo", "--out", "shown"]))
 """
     lines = python("-c", script, env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}).splitlines()
-    rows = [line.split() for line in lines if line.startswith("  ") and line.split()[0].isupper() and len(line.split()) == 5]
+    rows = [
+        line.split() for line in lines if line.startswith("  ") and line.split()[0].isupper() and len(line.split()) == 5
+    ]
     assert len(rows) == 8
     assert all(row[0] == row[3] for row in rows)
     assert Path("shown/lexicon/report.html").exists()
     assert any(line.endswith("yu want tu si D6 bUk") for line in lines)
     assert Path("site/zoo/model_cards/dcca-xrmb.md").exists()
+
+
+def test_text_benchmarks_run_and_skip_missing_corpora(command, monkeypatch):
+    monkeypatch.setattr("datamodules.corpora.childes.DOWNLOAD", None)
+    Path("br-phono.txt").write_text("\n".join(sentences(60)))
+    table = json.loads(command("reproduce", "brent-grammar", "--quick", "--json", "--data.root", ".").out)
+    scores = {row["name"]: row["metrics"]["token F"]["mean"] for row in table["rows"]}
+    assert "Spanish" not in scores
+    assert scores["Syllables (default)"] > scores["Random cuts"]

@@ -9,7 +9,15 @@ import pytest
 from generated import nonlinear, sentences, spoken_sentences, vowel, vowel_folder, write
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/using.md", "docs/two-views.md", "docs/adaptation.md", "docs/units.md", "docs/grammar.md", "docs/lexicon.md"]
+PAGES = [
+    "README.md",
+    "docs/using.md",
+    "docs/two-views.md",
+    "docs/adaptation.md",
+    "docs/units.md",
+    "docs/grammar.md",
+    "docs/lexicon.md",
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -70,6 +70,8 @@ def test_the_channel_recovers_words_from_edited_text(command):
     assert len({entry.word for entry in dictionary[:12]} & words) >= 11
     assert len(dictionary[0].variants) > 3
 
+    with pytest.raises(zoo.InputError, match="not written by the zoo"):
+        model.predict("text.txt").save("text.txt")
     odd = ["", clean[0] + "ŋ", "ŋ"]
     assert [line.replace(" ", "") for line in model.predict(odd)] == [line.replace(" ", "") for line in odd]
     command("predict", "m", "text.txt", "--out", "out", "--format", "kaldi")
@@ -93,7 +95,7 @@ def test_dictionary_entries():
 
 def test_files_for_a_linguist(model, speech, command):
     model.save_pretrained("m")
-    write("in/silent.wav", np.zeros(8000))
+    write("in/silent.wav", np.random.default_rng(0).integers(-1, 2, 8000) / 32768)
     command("predict", "m", speech, "in/silent.wav", "--out", "out", "--format", "mfa")
     words = [word.label for path in Path("out").rglob("*.TextGrid") for word in read_textgrid(path)["words"]]
     rows = list(csv.DictReader(Path("out/lexicon.tsv").read_text().splitlines(), delimiter="\t"))
@@ -107,6 +109,12 @@ def test_files_for_a_linguist(model, speech, command):
     Path("out/lexicon.tsv").write_text("my glosses")
     assert "edited since" in command("predict", "m", speech, "--out", "out", fails=True).err
     assert Path("out/lexicon.tsv").read_text() == "my glosses"
+    command("predict", "m", speech, "--out", "ctm", "--format", "ctm")
+    Path("ctm/words.ctm").write_text("corrected")
+    command("predict", "m", speech, "--out", "ctm", "--format", "ctm", fails=True)
+    shutil.copy(speech / "0.wav", write("own/a/0.wav", np.zeros(1)))
+    command("predict", "m", "own", "--out", "own")
+    assert "no gold" in command("evaluate", "m", "own", fails=True).err
     with pytest.raises(zoo.InputError, match="no speech"):
         zoo.Lexicon().fit("in")
 
@@ -146,3 +154,15 @@ def test_the_report_in_a_browser(model, speech):
     dom = subprocess.run(arguments, capture_output=True, text=True, timeout=120).stdout
     seen = json.loads(re.search("<body>RESULT(.*)END", dom)[1])
     assert seen == {"pictures": True, "marked": False, "playing": True, "riff": "RIFF", "rows": ["w1"]}
+
+
+def test_a_long_stretch_is_cut():
+    segments = np.column_stack([np.ones(4500, int), np.arange(4500), np.arange(4500)])
+    assert [len(each.segments) for each in acoustics.stretches(segments, np.zeros(4500))] == [1500] * 3
+
+
+def test_damaged_words_are_refused(speech):
+    model = zoo.load("lexicon-mboshi")
+    model.stored.word_units[0] = 100
+    with pytest.raises(zoo.InputError, match="damaged"):
+        model.predict(speech)

@@ -94,3 +94,12 @@ def test_shards_join_to_the_whole_batch(count, size, processes, steps):
         assert {len(batch) for batch in whole} == {min(size, count)}
     else:
         assert [item for batch in whole for item in batch] == list(range(count))
+
+
+def test_prepared_text_is_not_misread():
+    lines = ["tʃ a o l a m i n e s u", "a o"] * 30
+    with pytest.raises(InputError, match="units space"):
+        TextDataModule(lines).examples("train")
+    assert "tʃ" in TextDataModule(lines, units="space").schema["symbols"]
+    with pytest.raises(InputError, match="no gold"):
+        TextDataModule(lines, units="space").examples("test")

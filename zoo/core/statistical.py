@@ -1,9 +1,11 @@
 """The base of the models that learn from summed statistics, without gradients."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch import nn
 
 from datamodules.batches import Batch
 from zoo.core.module import ZooModule
@@ -22,6 +24,18 @@ class Statistical(ZooModule):
 
     @abstractmethod
     def accumulate(self, batch: Batch) -> None: ...
+
+    def store(self, holder: nn.Module, tensors: Mapping[str, torch.Tensor]) -> None:
+        """Keep tensors whose sizes were learned as buffers of `holder`, and note those sizes for `declare`."""
+        self.chosen["tensors"] = {}
+        for name, tensor in tensors.items():
+            self.chosen["tensors"][name] = [str(tensor.dtype).removeprefix("torch."), *tensor.shape]
+            holder.register_buffer(name, tensor.to(self.device))
+
+    def declare(self, holder: nn.Module) -> None:
+        """In `build`: make room for what `store` kept."""
+        for name, (kind, *shape) in self.chosen.get("tensors", {}).items():
+            holder.register_buffer(name, torch.zeros(shape, dtype=getattr(torch, kind)))
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), lr=0)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -82,7 +82,6 @@ class AdaptorGrammar(Statistical):
         self._learner: Learner | None = None
 
     def choose(self, data: TaskDataModule) -> None:
-        self.chosen["tensors"] = {}
         if (name := self.hparams["grammar"]) not in BUILT_IN and (path := Path(name).expanduser()).is_file():
             if path.stat().st_size > _LARGEST_FILE:
                 raise InputError(f"{path}: larger than a grammar's limit of {_LARGEST_FILE >> 20} MiB")
@@ -91,8 +90,7 @@ class AdaptorGrammar(Statistical):
     def build(self) -> None:
         if not hasattr(self, "anchor"):
             self.anchor = nn.Parameter(torch.zeros(()))  # DDP needs a parameter, and no gradient reaches this one.
-        for name, (kind, *shape) in self.chosen["tensors"].items():
-            self.register_buffer(name, torch.zeros(shape, dtype=getattr(torch, kind)))
+        self.declare(self)
         name = self.hparams["grammar"]
         self.grammar: Grammar = (
             read_grammar(self.chosen["rules"], name) if "rules" in self.chosen else grammar_named(name)
@@ -198,17 +196,12 @@ class AdaptorGrammar(Statistical):
         if self.run.get("pooled", 0) < len(self.run["finished"]):
             runs = [Estimate(*(part.cpu().numpy() for part in run)) for run in self.run["finished"]]
             posterior = self._learner.pool(runs, self.hparams["level"])
-            self._store(posterior.tensors())
+            self.store(self, posterior.tensors())
             vowels = " ".join(unit for unit, vowel in zip(posterior.units, posterior.vowels, strict=True) if vowel)
             self.chosen |= {"level": posterior.level, "vowels": vowels}
             if self.run["tuning"]:
                 self.chosen["strength"] = self._learner.strength
             self.run["pooled"] = len(runs)
-
-    def _store(self, tensors: Mapping[str, torch.Tensor]) -> None:
-        for name, tensor in tensors.items():
-            self.chosen["tensors"][name] = [str(tensor.dtype).removeprefix("torch."), *tensor.shape]
-            self.register_buffer(name, tensor.to(self.device))
 
     def _given_vowels(self) -> np.ndarray | None:
         if self.hparams["vowels"] is None:

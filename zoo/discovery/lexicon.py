@@ -4,8 +4,8 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice
-from typing import Any, ClassVar, Literal
+from itertools import chain, compress, islice
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -36,6 +36,7 @@ MOST_UNITS = 250  # The channel has a table for each pair of units.
 # The base channel's chances of a substitution, a deletion and an insertion.
 _TEXT_EDITS, _AUDIO_EDITS = (0.2, 0.04, 0.06), (0.5, 0.05, 0.1)
 _PASSES = 10
+_STRENGTH = 0.1
 
 
 class Lexicon(DPHMM):
@@ -59,7 +60,7 @@ class Lexicon(DPHMM):
         acoustic_scale: The weight of the frames against the transitions. A higher one gives shorter segments.
         annealing: Epochs over which a new model's acoustic scale rises to that value.
         batch_size: Recordings in a step of stochastic inference of the first units; by default, each step takes all.
-        strength: In fine-tuning, what a frame of the old audio counts for, from 0 to 1; by default 0.1.
+        strength: In fine-tuning, what an old frame, word or edit counts for, from 0 to 1; by default 0.1.
         seed: For the units' starting points and the grammar's sampler.
     """
 
@@ -76,7 +77,7 @@ class Lexicon(DPHMM):
 
     def __init__(
         self,
-        grammar: Literal["unigram", "morphemes", "collocations", "syllables", "function-words"] | None = None,
+        grammar: str | None = None,
         channel: bool = True,
         cues: float = 1.0,
         rounds: int = 4,
@@ -100,7 +101,6 @@ class Lexicon(DPHMM):
 
     def choose(self, data: TaskDataModule) -> None:
         self.chosen["grammar"] = self.hparams["grammar"] or ("syllables" if self._is_text else "collocations")
-        self.chosen["tensors"] = {}
         grammar_named(self.chosen["grammar"])
         if not self._is_text:
             super().choose(data)
@@ -113,8 +113,7 @@ class Lexicon(DPHMM):
             self.register_buffer("sonority", torch.zeros(self._size, dtype=torch.float64))
             self.register_buffer("confusions", torch.zeros(self._size, self._size, dtype=torch.float64))
         self.stored, self._words = nn.Module(), None
-        for name, (kind, *shape) in self.chosen["tensors"].items():
-            self.stored.register_buffer(name, torch.zeros(shape, dtype=getattr(torch, kind)))
+        self.declare(self.stored)
 
     def extend(self, schema: Schema) -> None:
         """New symbols come after the old ones."""
@@ -209,9 +208,9 @@ class Lexicon(DPHMM):
     def _listen(self, utterances: Sequence[Utterance]) -> tuple[list[np.ndarray], list[list[acoustics.Stretch]]]:
         """Each utterance's best path, and its stretches of speech."""
         decoder, statics = self.loop.decoder(self.hparams["acoustic_scale"]), static_width(self.schema)
-        cepstral = bool(statics) and self.schema["front_end"]["kind"] == "mfcc"
+        kind = self.schema["front_end"]["kind"] if self.schema["front_end"] else ""
         paths = [decoder.segments(observed(each)) for each in utterances]
-        curves = (acoustics.frame_sonority(each.frames, statics, cepstral) for each in utterances)
+        curves = (acoustics.frame_sonority(each.frames, kind, statics) for each in utterances)
         return paths, list(map(acoustics.stretches, paths, curves))
 
     def _cued(self, spoken: list[list[acoustics.Stretch]]) -> list[Said]:
@@ -250,7 +249,8 @@ class Lexicon(DPHMM):
         if self._expected:
             self._end_step(1.0)
         self._expected = {}
-        self.log_scores({"word_types": float(len(self.words.counts))})
+        self.log_scores(scores := {"word_types": float(len(self.words.counts))})
+        self.note(self.record["metrics"] | scores, self.record["measured_on"] or "the training data")
         if self.run["round"] >= (self.hparams["rounds"] if self.hparams["channel"] else 1):
             super().finish()
 
@@ -277,7 +277,8 @@ class Lexicon(DPHMM):
                 self._cued(spoken),
                 [(n, each.segments[:, 1]) for n, parts in enumerate(spoken) for each in parts],
             )
-        old = self._word_model(self.run["old words"])
+        strength = self.hparams["strength"]
+        old = self._word_model(self.run["old words"]).weakened(_STRENGTH if strength is None else strength)
         model = self._word_model(dict(self.stored.named_buffers())) if number else old
         own = [_between(self.run["tokens"][n], starts) for n, starts in places] if number else None
         heard, edits = model.hear(said, own)
@@ -322,10 +323,10 @@ class Lexicon(DPHMM):
         self.run["tokens"] = [[] for _ in range(items)]
         for (item, starts), found in zip(places, tokens, strict=True):
             self.run["tokens"][item] += [(int(starts[token.start]), token.word) for token in found]
-        self.stored, self._words, self.chosen["tensors"] = nn.Module(), None, {}
-        for name, tensor in as_tensors(model).items():
-            self.chosen["tensors"][name] = [str(tensor.dtype).removeprefix("torch."), *tensor.shape]
-            self.stored.register_buffer(name, tensor.to(self.device))
+        self.stored, self._words = nn.Module(), None
+        if self._is_text and model.grammar:
+            self.chosen["vowels"] = " ".join(compress(self.schema["symbols"], model.grammar.vowels))
+        self.store(self.stored, as_tensors(model))
 
 
 def _between(tokens: list[tuple[int, Word]], starts: np.ndarray) -> list[Word]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from lightning.pytorch.utilities import rank_zero_only
 
+from datamodules.corpora.locate import MissingCorpus
 from datamodules.files import write_text
 from zoo.core.catalogue import method_class
 from zoo.core.loading import load
@@ -33,13 +34,19 @@ def run_benchmark(recipe: Recipe, request: Request) -> Table:
     rows = []
     for row in recipe["rows"]:
         (corpus, options), scores = request.corpus(recipe, row), {}
+        if row.get("corpus", recipe["corpus"]) != recipe["corpus"]:
+            try:
+                corpus(**options).sources("train")
+            except MissingCorpus as error:
+                log.warning("Skipped %s: %s", row["name"], error)
+                continue
         for seed, speaker in product(seeds, folds):
             data = options | (
                 {recipe["fold"]: [speaker] if recipe["fold"].endswith("s") else speaker} if speaker else {}
             )
             data |= {recipe["seeded"]: seed} if "seeded" in recipe else {}
             job = {name: row.get(name) for name in ("method", "base", "trivial")} | {"trains": row.get("trains", True)}
-            job |= {"corpus": corpus.__name__, "data": data, "fit": request.fitting(row) | {"seed": seed}}
+            job |= {"corpus": corpus.__name__, "data": data, "fit": request.fitting(recipe, row) | {"seed": seed}}
             job["parts"] = [column.get("data", {}) for column in recipe["columns"].values()]
             title = ", ".join(filter(None, [row["name"], speaker, f"seed {seed}"]))
             parts = zip(recipe["columns"].items(), _finished(request, corpus, plain(job), title), strict=True)
@@ -68,7 +75,7 @@ def _finished(request: Request, corpus: Any, job: dict[str, Any], title: str) ->
     """All scores on each of the job's parts: from disk, if this release has done the job before for any benchmark."""
     model = load(job["base"]) if job["base"] else method_class(job["method"])()
     data, distinct = corpus(**job["data"]), sorted({json.dumps(part) for part in job["parts"]})
-    inputs = [version("speech-zoo"), model.digest(), os.environ.get("ZOO_DATA"), getattr(data, "speakers", None)]
+    inputs = [version("speech-zoo"), model.digest(), os.environ.get("ZOO_DATA"), len(data.sources("train"))]
     identity = json.dumps([job | {"parts": distinct}, inputs], sort_keys=True)
     path = request.out / "finished" / f"{hashlib.sha256(identity.encode()).hexdigest()[:20]}.json"
     if path.exists():

@@ -15,7 +15,7 @@ def train_checkpoint(recipe: Recipe, request: Request) -> Table:
     corpus, options = request.corpus(recipe, recipe)
     data = corpus(**options)
     model = method_class(recipe["method"])(seed=request.first_seed).fit(
-        data, wandb=request.wandb, **request.fitting(recipe)
+        data, wandb=request.wandb, **request.fitting(recipe, recipe)
     )
     with torch.no_grad():
         for weights in model.parameters() if recipe.get("float16") else ():

@@ -38,15 +38,17 @@ class Request:
         data = {
             name: value for name, value in options.items() if name not in ("root", "annotations", recipe.get("fold"))
         }
-        fitting = {name: value for name, value in self.fitting(row).items() if name not in ("devices", "accelerator")}
+        fitting = {
+            name: value for name, value in self.fitting(recipe, row).items() if name not in ("devices", "accelerator")
+        }
         return data != _data(recipe, row) or fitting != row.get("model", {}) | row.get("trainer", {})
 
-    def fitting(self, row: Recipe) -> dict[str, Any]:
+    def fitting(self, recipe: Recipe, row: Recipe) -> dict[str, Any]:
         """The options of `fit`: the model's settings and the Trainer's."""
         settings = row.get("model", {}) | self.overrides("model", method_class(row["method"]))
         return (
             settings
-            | ({"max_epochs": 2} | row.get("quick", {}) if self.quick else {})
+            | ({"max_epochs": 2} | recipe.get("quick", {}) if self.quick else {})
             | self.trainer
             | row.get("trainer", {})
         )

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from datamodules.errors import InputError, nearest
+from datamodules.files import write_text
+from datamodules.ledger import Writers, save_unless_edited
 from zoo.results.base import Target, write_csv
 from zoo.results.browser import render
-from zoo.results.ledger import Writers, save_unless_edited
 from zoo.results.segments import Segmented, Segments
 from zoo.results.words import Utterance, Words
 
@@ -57,20 +58,17 @@ class SpokenItem(Segmented):
 class SpokenWords(Segments):
     """The tiers `units` and `words` of each input, and their dictionary."""
 
+    formats = (*Segments.formats, *EXPORTS)
+
     @property
     def dictionary(self) -> list[Entry]:
         return entries(token for item in self.items if isinstance(item, SpokenItem) for token in item.pronunciations)
 
-    def save(self, path: Target, format: str = "textgrid") -> None:
-        """As `Segments.save`, and a folder also gets `lexicon.tsv` and `report.html`.
-
-        The formats `kaldi` and `mfa` give TextGrids and that tool's dictionary.
-        """
-        folder, dictionary = Path(path).expanduser(), self.dictionary
-        super().save(folder, "textgrid" if format.lower() in EXPORTS else format)
-        if folder.is_dir():
-            page = {folder / "report.html": lambda file: file.write_text(render(self.items, dictionary), "utf-8")}
-            save_unless_edited(folder, {**_writers(folder, dictionary, format.lower()), **page})
+    def writers(self, folder: Path, format: str) -> Writers:
+        """A folder also gets `lexicon.tsv` and `report.html`. `kaldi` and `mfa` give TextGrids and their dictionary."""
+        dictionary = self.dictionary
+        page = {folder / "report.html": lambda path: write_text(path, render(self.items, dictionary))}
+        return {**super().writers(folder, format), **_writers(folder, dictionary, format), **page}
 
 
 class WrittenItem(Utterance):
@@ -87,19 +85,26 @@ class WrittenWords(Words):
         return entries(token for item in self.items if isinstance(item, WrittenItem) for token in item.pronunciations)
 
     def save(self, path: Target, format: str = "") -> None:
-        """The lines, to a file with a suffix; or `words.txt`, `lexicon.tsv` and any export, to a folder."""
+        """A `.tsv` file gets the dictionary, another file the lines, and a folder both, with any export."""
         folder = Path(path).expanduser()
         if folder.suffix and not folder.is_dir() and not format:
+            if folder.suffix.lower() == ".tsv":
+                return save_unless_edited(folder.parent, {folder: partial(_write_table, self.dictionary)})
             return super().save(folder)
         if format and format.lower() not in EXPORTS:
             raise InputError(f"format {format!r} not found. {nearest(format, EXPORTS)}")
-        writers = {folder / "words.txt": super().save, **_writers(folder, self.dictionary, format.lower())}
+        writers = {
+            folder / "words.txt": partial(write_text, text=f"{self}\n"),
+            **_writers(folder, self.dictionary, format.lower()),
+        }
         return save_unless_edited(folder, writers)
 
 
 def _writers(folder: Path, dictionary: list[Entry], format: str) -> Writers:
-    writers = {folder / "lexicon.tsv": partial(_write_table, dictionary)}
-    return writers | ({folder / EXPORTS[format]: partial(_write_export, dictionary)} if format in EXPORTS else {})
+    """An export that is already in the folder is written again, so that it never disagrees with the table."""
+    exports = (folder / name for tool, name in EXPORTS.items() if tool == format or (folder / name).exists())
+    table = {folder / "lexicon.tsv": partial(_write_table, dictionary)}
+    return table | dict.fromkeys(exports, partial(_write_export, dictionary))
 
 
 def _write_table(dictionary: list[Entry], path: Path) -> None:

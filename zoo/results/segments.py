@@ -2,7 +2,7 @@
 
 import mimetypes
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,16 +16,15 @@ from matplotlib.figure import Figure
 from praatio import textgrid
 
 from datamodules.annotations import Tiers
-from datamodules.errors import InputError, nearest
-from datamodules.files import atomic, write_text
+from datamodules.errors import InputError, listed, nearest
+from datamodules.files import write_text
 from datamodules.frontend import HOP, FrontEnd
+from datamodules.ledger import Writers, save_unless_edited
 from datamodules.recordings import Recording
 from datamodules.speech import is_matrix
 from datamodules.tables import read_table
 from zoo.results.base import Result, Target
-from zoo.results.ledger import save_unless_edited
 
-FORMATS = ("textgrid", "eaf", "ctm", "class")
 _SECONDS_DRAWN = 6.0
 
 
@@ -53,6 +52,8 @@ class Segmented:
 class Segments(Result[Segmented]):
     """Labelled intervals for each input."""
 
+    formats: tuple[str, ...] = ("textgrid", "eaf", "ctm", "class")
+
     def __repr__(self) -> str:
         counts = {tier: sum(len(item.tiers[tier]) for item in self.items) for tier in self.tier_names}
         return f"Segments(inputs={len(self.items)}{''.join(f', {tier}={n}' for tier, n in counts.items())})"
@@ -77,29 +78,32 @@ class Segments(Result[Segmented]):
     def save(self, path: Target, format: str = "textgrid") -> None:
         """Write into the folder `path`; or, if `path` ends in `.csv`, write `rows`.
 
-        `textgrid` and `eaf` give `<name>.TextGrid` or `<name>.eaf` for each file, and never replace one that a person
-        or another program wrote or edited. `ctm` and `class` give `<tier>.ctm` or `<tier>.class` for all files.
-        Posteriorgrams go to `<name>.posteriorgram.npy`.
+        `textgrid` and `eaf` give `<name>.TextGrid` or `<name>.eaf` for each file. `ctm` and `class` give `<tier>.ctm`
+        or `<tier>.class` for all files. Posteriorgrams go to `<name>.posteriorgram.npy`. If any of these would replace
+        a file that a person or another program wrote or edited, nothing is written.
         """
         folder, format = Path(path).expanduser(), format.lower()
-        if format not in FORMATS:
-            raise InputError(f"format {format!r} not found. {nearest(format, FORMATS)}")
+        if format not in self.formats:
+            raise InputError(f"format {format!r} not found. {nearest(format, self.formats)}")
         suffix = "" if folder.is_dir() else folder.suffix.lower()
-        if suffix == ".csv":
+        if suffix == ".csv" and format == "textgrid":
             return super().save(folder)
-        if folder.is_file() or suffix[1:] in FORMATS:
-            raise InputError(f"{folder}: segments are saved in a folder, or as a .csv file")
+        if folder.is_file() or suffix[1:] in (*self.formats, "csv", "tsv"):
+            raise InputError(f"{folder}: segments are saved in a folder; or, with no format, as a .csv file")
+        return save_unless_edited(folder, self.writers(folder, format))
+
+    def writers(self, folder: Path, format: str) -> Writers:
         files = self.files()
-        if format in ("textgrid", "eaf"):
-            _save_annotations(folder, files, format)
-        else:
-            for tier in self.tier_names:
-                write_text(folder / f"{tier}.{format}", "".join((_ctm if format == "ctm" else _classes)(files, tier)))
-        for item in files:
-            if item.posteriorgram is not None:
-                with atomic(_below(folder, item.name, ".posteriorgram.npy")) as scratch:
-                    np.save(scratch, item.posteriorgram)
-        return None
+        kept = (item for item in files if item.posteriorgram is not None)
+        arrays = {_below(folder, item.name, ".posteriorgram.npy"): partial(_write_array, item) for item in kept}
+        if format in ("ctm", "class"):
+            if twice := [name for name, n in Counter(_one_word(item.name) for item in files).items() if n > 1]:
+                raise InputError(f"{format} writes spaces as _, so several recordings would be {listed(twice)}")
+            lines = _ctm if format == "ctm" else _classes
+            texts = {folder / f"{tier}.{format}": "".join(lines(files, tier)) for tier in self.tier_names}
+            return {**arrays, **{path: partial(write_text, text=text) for path, text in texts.items()}}
+        suffix, write = (".eaf", _write_eaf) if format == "eaf" else (".TextGrid", _write_textgrid)
+        return {**arrays, **{_below(folder, item.name, suffix): partial(write, item) for item in files}}
 
     def draw(self, figure: Figure) -> None:
         """The first seconds of the first input: its spectrogram, above its tiers."""
@@ -148,9 +152,8 @@ def _below(folder: Path, name: str, suffix: str) -> Path:
     return folder / f"{name}{suffix}"
 
 
-def _save_annotations(folder: Path, files: Sequence[Segmented], format: str) -> None:
-    suffix, write = (".TextGrid", _write_textgrid) if format == "textgrid" else (".eaf", _write_eaf)
-    save_unless_edited(folder, {_below(folder, item.name, suffix): partial(write, item) for item in files})
+def _write_array(item: Segmented, path: Path) -> None:
+    np.save(path, np.asarray(item.posteriorgram))
 
 
 def _write_textgrid(item: Segmented, path: Path) -> None:

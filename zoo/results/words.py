@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
 from matplotlib.figure import Figure
 
+from datamodules.errors import InputError
 from datamodules.files import write_text
+from datamodules.ledger import save_unless_edited
 from zoo.results.base import Result, Target, figure_at, save_csv
 
 _SHOWN = 20
@@ -121,11 +124,13 @@ class Words(Result[Utterance]):
 
     def save(self, path: Target) -> None:
         """The segmented lines; or, by the suffix, their trees (`.trees`) or a table of both (`.csv`)."""
-        suffix = Path(path).suffix.lower()
-        if suffix == ".csv":
-            super().save(path)
-        else:
-            write_text(Path(path), "".join(f"{line}\n" for line in (self.trees if suffix == ".trees" else self)))
+        target = Path(path).expanduser()
+        if target.is_dir():
+            raise InputError(f"{target}: is a folder; segmented text is saved in a file")
+        if target.suffix.lower() == ".csv":
+            return super().save(target)
+        text = "".join(f"{line}\n" for line in (self.trees if target.suffix.lower() == ".trees" else self))
+        return save_unless_edited(target.parent, {target: partial(write_text, text=text)})
 
     def draw(self, figure: Figure) -> None:
         WordCounts(self.lexicon).draw(figure)

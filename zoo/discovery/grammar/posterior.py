@@ -174,7 +174,9 @@ class Posterior:
         model = cls(grammar, units[: len(vowels)], vowels, width, strings, runs, "", lexicon)
         # The kernels check no bounds.
         sizes = [len(model.parser.prior), *[len(grammar.adaptors)] * 3]
-        if [arrays[name].shape[1] for name in _PER_RUN] != sizes or not 1 <= width <= WIDEST:
+        limits = {"numbers": strings.size, "caches": len(grammar.adaptors), "string_units": len(vowels)}
+        beyond = any(((arrays[name] < 0) | (arrays[name] >= limit)).any() for name, limit in limits.items())
+        if [arrays[name].shape[1] for name in _PER_RUN] != sizes or beyond or not 1 <= width <= WIDEST:
             raise InputError("these weights were not learned with this grammar")
         return replace(model, level=model.categories[level])
 

@@ -1,6 +1,7 @@
 """What the word layer takes from the sound of units, and what it gives back to them."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from zoo.discovery.joint.channel import SAY
 from zoo.discovery.joint.words import Heard, Said
 
 _LEAST_PAUSE = 10  # In frames. A shorter one may be the closure of a stop, inside a word.
+_LONGEST_STRETCH = 2000  # In units. Speech that goes on longer without a pause is cut evenly.
 _UNIT_SHARE = 0.6  # Of a token's sonority, the part that is its unit's mean.
 _AT_A_FALL, _ELSEWHERE = 1.0, -3.7  # The log-odds of a word edge.
 _NEARNESS = 0.15  # Units are confused up to about this share of the median squared distance between units.
@@ -25,9 +27,11 @@ class Stretch(NamedTuple):
     sonority: np.ndarray
 
 
-def frame_sonority(frames: Frames, statics: int, cepstral: bool) -> np.ndarray:
-    """The mean log energy over mel bands, which vowels raise more than nasals do; without those, the level."""
-    values = frames.values[:, 0] if cepstral else frames.values[:, :statics].mean(1) if statics else frames.level
+def frame_sonority(frames: Frames, kind: str, statics: int) -> np.ndarray:
+    """The mean log energy over mel bands, which vowels raise more than nasals do; from other features, the level."""
+    values = (
+        frames.values[:, : 1 if kind == "mfcc" else statics].mean(1) if kind in ("mfcc", "logmel") else frames.level
+    )
     return values - values[frames.speech].mean()
 
 
@@ -39,7 +43,8 @@ def stretches(segments: np.ndarray, sonority: np.ndarray) -> list[Stretch]:
     runs = np.cumsum(np.diff(quiet, prepend=~quiet[0])) - 1
     apart = quiet & ((np.bincount(runs, lengths)[runs] >= _LEAST_PAUSE) | (runs == 0) | (runs == runs[-1]))
     edges = np.flatnonzero(np.diff(~apart, prepend=False, append=False)).reshape(-1, 2)
-    return [Stretch(segments[first:last], means[first:last]) for first, last in edges]
+    cuts = (np.linspace(first, last, 2 + (last - first) // _LONGEST_STRETCH).astype(int) for first, last in edges)
+    return [Stretch(segments[first:last], means[first:last]) for each in cuts for first, last in pairwise(each)]
 
 
 def unit_sonority(spoken: Sequence[Stretch], units: int) -> np.ndarray:

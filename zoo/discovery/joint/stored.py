@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
+from datamodules.errors import InputError
 from zoo.discovery.grammar import restore
 from zoo.discovery.grammar.strings import Strings
 from zoo.discovery.joint.words import WordModel
@@ -36,6 +37,10 @@ def from_tensors(tensors: Mapping[str, torch.Tensor], grammar: str, units: int, 
     if not tensors:
         return WordModel(base, edits, Counter())
     arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+    # The kernels check no bounds.
+    spelled, places = arrays["word_units"], arrays["edit_places"]
+    if ((spelled < 0) | (spelled >= units)).any() or ((places < -1) | (places >= edits.shape)).any():
+        raise InputError(f"these weights are damaged: they name units beyond the model's {units}")
     edits[tuple(arrays["edit_places"].T)] = arrays["edit_counts"]
     words = (tuple(word.tolist()) for word in Strings(arrays["word_units"], arrays["word_starts"]).split())
     counts = Counter(dict(zip(words, arrays["word_counts"].tolist(), strict=True)))

@@ -60,6 +60,11 @@ class WordModel:
     def ranks(self) -> dict[Word, int]:
         return {word: rank for rank, (word, _) in enumerate(self.counts.most_common(), 1)}
 
+    def weakened(self, strength: float) -> "WordModel":
+        """As a prior for new data. The grammar weighs its own counts."""
+        counts = Counter({word: round(strength * count) for word, count in self.counts.items()})
+        return replace(self, edits=strength * self.edits, counts=+counts)
+
     def words(self, stretches: Sequence[Said]) -> list[list[Token]]:
         """The words of new stretches."""
         return self.segment(stretches, self.hear(stretches)[0])

@@ -1,4 +1,5 @@
-"""Files that people go on to edit. The zoo replaces one only if it is still as the zoo wrote it."""
+"""Files that people go on to edit. The zoo replaces one only if it is still as the zoo wrote it,
+and never takes such a file for gold."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -15,9 +16,9 @@ Writers = Mapping[Path, Callable[[Path], object]]
 def save_unless_edited(folder: Path, writers: Writers) -> None:
     """Write all the files, each by its function; or none, if one would replace someone's work."""
     ledger = folder / _LEDGER
-    ours = set(read_text(ledger).split()) if ledger.is_file() else set()
-    if theirs := [path for path in writers if path.exists() and _hash(path) not in ours]:
-        raise InputError(f"{listed(theirs, 3)}: not written by the zoo, or edited since; choose another folder")
+    ours = _hashes(ledger)
+    if theirs := [path for path in writers if path.exists() and path.stat().st_size and _hash(path) not in ours]:
+        raise InputError(f"{listed(theirs, 3)}: not written by the zoo, or edited since; choose another place")
     try:
         for path, write in writers.items():
             with atomic(path) as scratch:
@@ -25,6 +26,16 @@ def save_unless_edited(folder: Path, writers: Writers) -> None:
                 ours.add(_hash(scratch))
     finally:
         write_text(ledger, "\n".join(sorted(ours)))
+
+
+def is_prediction(path: Path) -> bool:
+    """Whether the zoo wrote this file, in its folder or one above, and nobody has corrected it."""
+    ledgers = [ledger for folder in path.absolute().parents if (ledger := folder / _LEDGER).is_file()]
+    return any(_hash(path) in _hashes(ledger) for ledger in ledgers)
+
+
+def _hashes(ledger: Path) -> set[str]:
+    return set(read_text(ledger).split()) if ledger.is_file() else set()
 
 
 def _hash(path: Path) -> str:
