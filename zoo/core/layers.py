@@ -37,11 +37,17 @@ class Input(nn.Module):
     def forward(self, rows: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
         return (rows - self.mean.to(rows)).div_(self.scale.to(rows)).to(dtype)
 
-    def perturb(self, rows: torch.Tensor, draws: Draws, noise: float, offset: float, gain: float = 0) -> torch.Tensor:
-        """Add noise to standardised rows. A window of frames also gets one gain and one offset per static feature."""
+    def perturb(self, rows: torch.Tensor, draws: Draws, noise: float, offset: float, warp: float = 0) -> torch.Tensor:
+        """Add noise to standardised rows. A window of frames also gets one random affine map of its static features:
+        gains and a mixing, of the size `warp`, which its deltas share; and an offset."""
         if self.statics:
             frames = rows.view(len(rows), self.width // self.statics, self.statics)
-            frames = frames * (gain * draws.noise(1, self.statics)).exp() if gain else frames.clone()
+            if warp:
+                frames = frames * (warp / 2 * draws.noise(1, self.statics)).exp()
+                mixing = draws.noise(self.statics, self.statics).to(frames)
+                frames = frames.baddbmm(frames, mixing, alpha=warp / self.statics**0.5)
+            else:
+                frames = frames.clone()
             frames[:, :: self.frame // self.statics] += offset * draws.noise(1, self.statics)
             rows = frames.flatten(1)
         return rows.add(draws.noise(self.width), alpha=noise) if noise else rows

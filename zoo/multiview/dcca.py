@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _ALIGNMENT_ROWS = 10_000
 _PRIOR_ROWS = 20  # In fine-tuning, the old alignment counts as this many rows for each component.
-_OFFSET, _GAIN = 0.5, 0.2
+_OFFSET, _WARP = 0.5, 0.4
 
 
 def dcca_loss(first: torch.Tensor, second: torch.Tensor, peers: Peers | None = None) -> torch.Tensor:
@@ -111,7 +111,7 @@ class DCCA(TwoViewModel, Network):
     def loss(self, batch: Batch) -> torch.Tensor:
         draws, codes = Draws(batch), []
         for encoder, rows in zip(self._encoders, batch.fields, strict=True):
-            perturbed = encoder.input.perturb(encoder.standardised(rows), draws, self._noise, _OFFSET, _GAIN)
+            perturbed = encoder.input.perturb(encoder.standardised(rows), draws, self._noise, _OFFSET, _WARP)
             codes.append(encoder(perturbed, self.peers))
         return dcca_loss(codes[0], codes[1], self.peers)
 
