@@ -27,7 +27,7 @@ from zoo.discovery.joint import acoustics
 from zoo.discovery.joint.channel import base_channel, by_unit
 from zoo.discovery.joint.decoder import Token, Word
 from zoo.discovery.joint.stored import as_tensors, from_tensors
-from zoo.discovery.joint.words import Said, WordModel
+from zoo.discovery.joint.words import Said, WordModel, phrases
 from zoo.metrics.segmentation import SegmentationScores
 from zoo.metrics.timed import TimedScores
 from zoo.results.dictionary import Pronunciation, SpokenItem, SpokenWords, WrittenItem, WrittenWords
@@ -36,6 +36,7 @@ MOST_UNITS = 250  # The channel has a table for each pair of units.
 # The base channel's chances of a substitution, a deletion and an insertion.
 _TEXT_EDITS, _AUDIO_EDITS = (0.2, 0.04, 0.06), (0.5, 0.05, 0.1)
 _PASSES = 10
+_TEXT_PHRASES = 3  # In words. Discovered units vary too much for phrases to recur.
 _STRENGTH = 0.1
 
 
@@ -249,7 +250,8 @@ class Lexicon(DPHMM):
         if self._expected:
             self._end_step(1.0)
         self._expected = {}
-        self.log_scores(scores := {"word_types": float(len(self.words.counts))})
+        types = {word for tokens in self.run["tokens"] for _, word in tokens}
+        self.log_scores(scores := {"word_types": float(len(types))})
         self.note(self.record["metrics"] | scores, self.record["measured_on"] or "the training data")
         if self.run["round"] >= (self.hparams["rounds"] if self.hparams["channel"] else 1):
             super().finish()
@@ -280,13 +282,15 @@ class Lexicon(DPHMM):
         strength = self.hparams["strength"]
         old = self._word_model(self.run["old words"]).weakened(_STRENGTH if strength is None else strength)
         model = self._word_model(dict(self.stored.named_buffers())) if number else old
-        own = [_between(self.run["tokens"][n], starts) for n, starts in places] if number else None
+        longest = _TEXT_PHRASES if self._is_text else 1
+        own = [phrases(_between(self.run["tokens"][n], starts), longest) for n, starts in places] if number else None
         heard, edits = model.hear(said, own)
         options = {"units": self._size, "passes": _PASSES, "runs": self.hparams["runs"], "seed": self.hparams["seed"]}
         model, tokens = model.relearned(
             said,
             heard,
             old.edits + edits,
+            longest,
             grammar=self.chosen["grammar"],
             level=self._level,
             prior=old.grammar,

@@ -93,7 +93,7 @@ class WrittenWords(Words):
             return super().save(folder)
         if format and format.lower() not in EXPORTS:
             raise InputError(f"format {format!r} not found. {nearest(format, EXPORTS)}")
-        writers = {
+        writers: Writers = {
             folder / "words.txt": partial(write_text, text=f"{self}\n"),
             **_writers(folder, self.dictionary, format.lower()),
         }

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from zoo.discovery.grammar.posterior import in_threads
 from zoo.discovery.joint.channel import estimate, expected_counts
 from zoo.discovery.joint.decoder import Decoder, Token, Word, pairs_of
 
+_LEAST_PHRASES = 3
 _SURE = 0.02  # The grammar's boundary probabilities are kept this far from 0 and 1, so that a cue can outweigh them.
 
 
@@ -39,7 +40,7 @@ class WordModel:
     Attributes:
         base: The channel before any data; None switches the channel off.
         edits: The expected count of each of the channel's operations.
-        counts: The tokens of each underlying word.
+        counts: The tokens of each underlying word and phrase.
     """
 
     base: np.ndarray | None
@@ -74,7 +75,7 @@ class WordModel:
     ) -> tuple[list[Heard], np.ndarray]:
         """Undo the channel, by finding the known words that best explain each stretch. Also gives its edits' counts.
 
-        `own` has each stretch's words, if they are among the `counts`.
+        `own` has each stretch's words and phrases, if they are among the `counts`.
         """
         if self.base is None or not self.counts or not stretches:
             return [Heard(each.units, np.arange(len(each.units))) for each in stretches], np.zeros_like(self.edits)
@@ -103,9 +104,23 @@ class WordModel:
         return found
 
     def relearned(
-        self, stretches: Sequence[Said], heard: Sequence[Heard], edits: np.ndarray, **options: Any
+        self, stretches: Sequence[Said], heard: Sequence[Heard], edits: np.ndarray, longest: int, **options: Any
     ) -> tuple["WordModel", list[list[Token]]]:
-        """A model with a new grammar of the underlying strings, and the words that it finds in them."""
+        """A model with a new grammar of the underlying strings, and the words that it finds in them.
+
+        Phrases of up to `longest` words that recur are counted too, so a word's neighbours help to correct it.
+        """
         model = replace(self, edits=edits, grammar=learn([each.units for each in heard], **options))
         tokens = model.segment(stretches, heard)
-        return replace(model, counts=Counter(token.word for found in tokens for token in found)), tokens
+        words = [[token.word for token in found] for found in tokens]
+        counts = Counter(chain.from_iterable(words))
+        for phrase, count in Counter(phrase for each in words for phrase in phrases(each, longest)).items():
+            if count >= _LEAST_PHRASES:
+                counts[phrase] = count
+        return replace(model, counts=counts), tokens
+
+
+def phrases(words: Sequence[Word], longest: int) -> list[Word]:
+    """The units of every run of up to `longest` words."""
+    spans = ((first, first + length) for length in range(1, longest + 1) for first in range(len(words) - length + 1))
+    return [tuple(chain.from_iterable(words[first:last])) for first, last in spans]
