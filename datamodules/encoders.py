@@ -95,7 +95,7 @@ def _model(folder: Path, layer: int) -> Any:
     try:
         import transformers
     except ImportError:
-        raise InputError("an encoder front end needs transformers: pip install 'speech-zoo[encoders]'") from None
+        raise InputError("an encoder front end needs transformers: pip install transformers") from None
     import safetensors.torch
     import torch
 

@@ -97,7 +97,7 @@ class FrontEnd:
             except InputError as error:
                 faults.append(error)
         if faults:
-            raise InputError(listed(faults))
+            raise InputError(listed(dict.fromkeys(map(str, faults))))
         return frames
 
     def _filterbank(self, recording: Recording) -> np.ndarray:

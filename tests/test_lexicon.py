@@ -67,7 +67,8 @@ def test_the_channel_recovers_words_from_edited_text(command):
     model, words = zoo.load("m"), {word for line in clean for word in line.split()}
     assert model.evaluate(noisy)["token_f"] > zoo.Lexicon(channel=False).fit(noisy).evaluate(noisy)["token_f"] + 3
     dictionary = model.predict(noisy).dictionary
-    assert len({entry.word for entry in dictionary[:12]} & words) >= 11
+    known = sum(entry.tokens for entry in dictionary if entry.word in words)
+    assert known > 1.1 * sum(word in words for line in model.predict(noisy) for word in line.split())
     assert len(dictionary[0].variants) > 3
 
     with pytest.raises(zoo.InputError, match="not written by the zoo"):

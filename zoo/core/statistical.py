@@ -14,8 +14,7 @@ from zoo.core.module import ZooModule
 class Statistical(ZooModule):
     """A subclass sums over batches in `accumulate`, then over processes with `peers.sum`, and calls `finish` when done.
 
-    It needs one `nn.Parameter`, since DDP refuses a module without any. Running sums must not be buffers,
-    which DDP overwrites with the first process's.
+    It needs one `nn.Parameter`, since DDP refuses a module without any.
     """
 
     def __init__(self) -> None:
@@ -36,6 +35,11 @@ class Statistical(ZooModule):
         """In `build`: make room for what `store` kept."""
         for name, (kind, *shape) in self.chosen.get("tensors", {}).items():
             holder.register_buffer(name, torch.zeros(shape, dtype=getattr(torch, kind)))
+
+    @property
+    def _ddp_params_and_buffers_to_ignore(self) -> list[str]:
+        """Every process computes the same buffers, and DDP cannot send the 16-bit integers among them."""
+        return [name for name, _ in self.named_buffers()]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.SGD(self.parameters(), lr=0)
