@@ -135,8 +135,12 @@ def _list(as_json: bool) -> int:
         print(json.dumps(rows, indent=1))
         return 0
     for row in rows:
-        scores = ", ".join(f"{name} {value:.3g}" for name, value in row["metrics"].items())
-        print(f"{row['name']:20}{row['method']}, trained on {row['data']}\n{'':20}{scores}")
+        scores = ", ".join(
+            f"{name} {value:.3g}"
+            for name, value in row["metrics"].items()
+            if not name.endswith(("_precision", "_recall"))
+        )
+        print(f"{row['name']:24}{row['method']}, trained on {row['data']}\n{'':24}{scores}")
     return 0
 
 
