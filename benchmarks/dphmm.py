@@ -38,8 +38,7 @@ def seconds(job: Callable[[], Any], runs: int = 3) -> float:
 
 
 def whole(data: SpeechDataModule, split: Split) -> list[Any]:
-    examples = data.examples(split)
-    return [field.take(np.arange(len(examples))) for field in examples.fields]
+    return data.examples(split).whole()
 
 
 def dense(loop: PhoneLoop) -> tuple[np.ndarray, np.ndarray]:

@@ -83,6 +83,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.folds)
 
+    def whole(self) -> list[Any]:
+        """Each field with all its examples."""
+        return [field.take(np.arange(len(self))) for field in self.fields]
+
     def digest(self) -> str:
         """Tells this data from other data, by its size and an even sample of it."""
         index = np.arange(0, len(self), max(1, len(self) // 50))

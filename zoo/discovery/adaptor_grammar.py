@@ -166,7 +166,7 @@ class AdaptorGrammar(Statistical):
                 raise InputError(f"{settings['grammar']}: has none of the text's units ({listed(symbols)})")
             if missing := [symbol for symbol in symbols if symbol not in named]:
                 log.warning("%s lacks the units %s, so they may be in any class.", settings["grammar"], listed(missing))
-        utterances = self._numbered(examples.fields[0].take(np.arange(len(examples))))
+        utterances = self._numbered(examples.whole()[0])
         options = {"vowels": self._given_vowels(), "width": settings["width"], "strength": settings["strength"]}
         self._learner = Learner(utterances, self.grammar, symbols, prior=prior, **options)
 

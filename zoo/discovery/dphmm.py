@@ -24,7 +24,7 @@ _TOLERANCE = 2e-3  # In nats a frame: training ends when an epoch raises the bou
 _MOST_EPOCHS = 20  # After annealing.
 _STEP = 2.0  # The sizes of an epoch's stochastic steps add up to this, until annealing ends.
 _FORGETTING = 0.6  # After that, they fall as this power of the epochs.
-_STRENGTH = 0.1
+STRENGTH = 0.1
 _INITIAL_RECORDINGS = 200
 
 
@@ -135,7 +135,7 @@ class DPHMM(Statistical):
         if "started" not in self.run:
             self.run |= {"epochs": 0, "frames": sum(len(each.frames.values) for each in utterances)}
             if self.run["tuning"]:
-                self.chosen["strength"] = _STRENGTH if self.hparams["strength"] is None else self.hparams["strength"]
+                self.chosen["strength"] = STRENGTH if self.hparams["strength"] is None else self.hparams["strength"]
                 self.loop.adopt_posterior(self.chosen["strength"])
                 self.loop.revive(_spread(self.data), self.hparams["seed"])
             else:
@@ -199,8 +199,7 @@ def unit_intervals(segments: np.ndarray, utterance: Utterance) -> list[Interval]
 
 
 def _utterances(data: TaskDataModule) -> list[Utterance]:
-    examples = data.examples("train")
-    return examples.fields[0].take(np.arange(len(examples)))
+    return data.examples("train").whole()[0]
 
 
 def _spread(data: TaskDataModule) -> list[Observation]:

@@ -20,7 +20,7 @@ from datamodules.kinds import holds_text
 from datamodules.speech import Utterance
 from datamodules.text import TextDataModule
 from zoo.core.statistical import Statistical
-from zoo.discovery.dphmm import DPHMM, static_width, unit_intervals
+from zoo.discovery.dphmm import DPHMM, STRENGTH, static_width, unit_intervals
 from zoo.discovery.grammar.learning import grammar_named
 from zoo.discovery.hmm.observations import observed
 from zoo.discovery.joint import acoustics
@@ -37,7 +37,6 @@ MOST_UNITS = 250  # The channel has a table for each pair of units.
 _TEXT_EDITS, _AUDIO_EDITS = (0.2, 0.04, 0.06), (0.5, 0.05, 0.1)
 _PASSES = 10
 _TEXT_PHRASES = 3  # In words. Discovered units vary too much for phrases to recur.
-_STRENGTH = 0.1
 
 
 class Lexicon(DPHMM):
@@ -268,8 +267,7 @@ class Lexicon(DPHMM):
     @torch.no_grad()
     def _learn_words(self, number: int) -> None:
         """One round. Every process does all of it, as it needs the whole corpus and gives each the same result."""
-        examples = self.data.examples("train")
-        items = examples.fields[0].take(np.arange(len(examples)))
+        items = self.data.examples("train").whole()[0]
         if self._is_text:
             said, places = self._numbered(items), [(n, np.arange(len(line))) for n, line in enumerate(items)]
         else:
@@ -280,7 +278,7 @@ class Lexicon(DPHMM):
                 [(n, each.segments[:, 1]) for n, parts in enumerate(spoken) for each in parts],
             )
         strength = self.hparams["strength"]
-        old = self._word_model(self.run["old words"]).weakened(_STRENGTH if strength is None else strength)
+        old = self._word_model(self.run["old words"]).weakened(STRENGTH if strength is None else strength)
         model = self._word_model(dict(self.stored.named_buffers())) if number else old
         longest = _TEXT_PHRASES if self._is_text else 1
         own = [phrases(_between(self.run["tokens"][n], starts), longest) for n, starts in places] if number else None

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.signal import find_peaks
 
 from datamodules.annotations import Interval
-from datamodules.base import Split, TaskDataModule
+from datamodules.base import TaskDataModule
 from datamodules.speech import Utterance
 from zoo.discovery.hmm.baselines import kmeans, spectral_peaks
 from zoo.metrics.segmentation import SegmentationScores
@@ -18,13 +17,8 @@ from zoo.metrics.timed import timed_scores
 Scores = dict[str, float]
 
 
-def _fields(data: TaskDataModule, split: Split) -> list[Any]:
-    examples = data.examples(split)
-    return [field.take(np.arange(len(examples))) for field in examples.fields]
-
-
 def _timed(data: TaskDataModule, tier: str, find: Callable[[list[Utterance]], Sequence[list[Interval]]]) -> Scores:
-    utterances, gold = _fields(data, "test")
+    utterances, gold = data.examples("test").whole()
     return timed_scores([{tier: each} for each in find(utterances)], gold, [each.span for each in utterances])
 
 
@@ -36,7 +30,7 @@ def _valleys(utterance: Utterance) -> list[Interval]:
 
 
 def _text(data: TaskDataModule, seed: int, chance: float) -> Scores:
-    (lines, gold), random, metric = _fields(data, "test"), np.random.default_rng(seed), SegmentationScores()
+    (lines, gold), random, metric = data.examples("test").whole(), np.random.default_rng(seed), SegmentationScores()
     cuts = ([0, *np.flatnonzero(random.random(len(line) - 1) < chance) + 1, len(line)] for line in lines)
     metric._to_sync = False
     metric.update([[line[a:b] for a, b in pairwise(each)] for line, each in zip(lines, cuts, strict=True)], gold)
@@ -45,7 +39,7 @@ def _text(data: TaskDataModule, seed: int, chance: float) -> Scores:
 
 BASELINES: dict[str, Callable[[TaskDataModule, int], Scores]] = {
     "k-means": lambda data, seed: _timed(
-        data, "units", lambda test: kmeans(_fields(data, "train")[0], test, seed=seed)
+        data, "units", lambda test: kmeans(data.examples("train").whole()[0], test, seed=seed)
     ),
     "spectral peaks": lambda data, seed: _timed(data, "units", spectral_peaks),
     "spectral peaks as words": lambda data, seed: _timed(data, "words", spectral_peaks),

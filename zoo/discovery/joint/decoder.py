@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from zoo.discovery.grammar.posterior import Word
 from zoo.discovery.grammar.strings import Strings
 from zoo.discovery.joint.channel import INSERT, SAY, advance
 
@@ -15,8 +16,6 @@ NEW = -1
 _DISCOUNT = 1.0  # So a word that was found once explains nothing: it is as likely to be a mistake.
 _NOVELTY = 0.5  # New words are expected this often for each known type.
 _BEAM = 1e-7  # A path through the lexicon is dropped when it is this much less probable than a faithful one.
-
-Word = tuple[int, ...]
 
 
 class Trie(NamedTuple):
